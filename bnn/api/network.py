@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bnn.files import StrPath, file_or_shipped, weights_folder
-from bnn.network import Graph, Ranks, dense_chain, reference, storage
+from bnn.network import Graph, Ranks, Scores, reference, storage
 
 if TYPE_CHECKING:
     from bnn.cpu.model import CpuModel
@@ -24,19 +24,24 @@ class Network:
         self.name = name
 
     def scores(self, x: ArrayLike) -> np.ndarray:
-        """Integer class scores, one row for each sample, from the fast kernels."""
+        """Integer class scores from the fast kernels: the first output, with classes last."""
         return self._kernels.scores(x)
+
+    def outputs(self, x: ArrayLike) -> dict[str, np.ndarray]:
+        """Every output's integer scores, by name."""
+        return self._kernels.outputs(x)
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """The index of the best class for each sample. A tie goes to the lowest."""
-        return self.scores(x).argmax(axis=1)
+        return self.scores(x).argmax(axis=-1)
 
     def probabilities(self, x: ArrayLike) -> np.ndarray:
         """The softmax of the logits that the scores stand for."""
-        scores, layer = self.scores(x), dense_chain(self.graph).scores
-        logits = layer.logits[scores] if isinstance(layer, Ranks) else scores * layer.unit
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return weights / weights.sum(axis=1, keepdims=True)
+        scores, layer = self.scores(x), self.graph.layer(self.graph.outputs[0])
+        unit = layer.unit if isinstance(layer, Scores) else 1.0
+        logits = layer.logits[scores] if isinstance(layer, Ranks) else scores * unit
+        weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        return weights / weights.sum(axis=-1, keepdims=True)
 
     def reference_scores(self, x: ArrayLike) -> np.ndarray:
         """The same scores from the plain NumPy interpreter, which defines them."""

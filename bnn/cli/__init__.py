@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from bnn.cli import demo, devices, hardware, link, networks
+from bnn.cli import demo, devices, hardware, link, networks, training
 from bnn.errors import BnnError, CheckError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    *training.COMMANDS,
     *networks.COMMANDS,
     *hardware.COMMANDS,
     *devices.COMMANDS,

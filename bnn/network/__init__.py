@@ -2,22 +2,34 @@
 
 from bnn.network.chain import DenseChain, chain_graph, dense_chain
 from bnn.network.graph import Graph
-from bnn.network.layers import Dense, Input, Layer, Ranks, Scores, Threshold
+from bnn.network.layer import Layer
+from bnn.network.levels import Input, Threshold
+from bnn.network.scaling import Ranks, Rescale, Scores
+from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
 from bnn.network.values import BINARY, TERNARY, Tensor, ValueSet
+from bnn.network.weighted import Conv, Dense, Weighted
 
 __all__ = [
     "BINARY",
     "TERNARY",
+    "Add",
+    "Concat",
+    "Conv",
     "Dense",
     "DenseChain",
     "Graph",
     "Input",
     "Layer",
+    "Pool",
     "Ranks",
+    "Rescale",
+    "Reshape",
     "Scores",
     "Tensor",
     "Threshold",
+    "Upsample",
     "ValueSet",
+    "Weighted",
     "chain_graph",
     "dense_chain",
 ]

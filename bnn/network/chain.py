@@ -8,8 +8,11 @@ from typing import Any
 
 from bnn.errors import BnnError
 from bnn.network.graph import Graph
-from bnn.network.layers import Dense, Input, Layer, Ranks, Scores, Threshold
+from bnn.network.layer import Layer
+from bnn.network.levels import Input, Threshold
+from bnn.network.scaling import Ranks, Scores
 from bnn.network.values import Tensor
+from bnn.network.weighted import Dense
 
 
 @dataclass(frozen=True)

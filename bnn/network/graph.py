@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bnn.errors import BnnError
-from bnn.network.layers import Dense, Input, Layer
-from bnn.network.values import Tensor
+from bnn.network.layer import Layer
+from bnn.network.levels import Input
+from bnn.network.values import MAX_TENSOR_VALUES, Tensor
+from bnn.network.weighted import Weighted
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,14 @@ class Graph:
 
     `outputs` names the layers whose results leave the network; the first holds the class scores.
     `notes` is JSON data on where the network came from, and never affects a score.
+    `front_end` is JSON data on how samples are cut from a file, such as a table's columns.
     """
 
     layers: tuple[Layer, ...]
     outputs: tuple[str, ...]
     class_names: tuple[str, ...] = ()
     notes: Mapping[str, Any] = field(default_factory=dict)
+    front_end: Mapping[str, Any] = field(default_factory=dict)
     tensors: Mapping[str, Tensor] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -32,9 +37,7 @@ class Graph:
         for layer in self.layers:
             if not isinstance(layer.name, str) or layer.name in tensors:
                 layer.refuse("needs a name of its own")
-            if len(layer.sources) != layer.arity or not tensors.keys() >= set(layer.sources):
-                layer.refuse(f"needs {layer.arity} earlier layer as source, not {layer.sources}")
-            tensors[layer.name] = layer.gives(*(tensors[name] for name in layer.sources))
+            tensors[layer.name] = checked_result(layer, tensors)
         object.__setattr__(self, "tensors", tensors)
         if not self.outputs or not tensors.keys() >= set(self.outputs):
             raise BnnError(f"The outputs {self.outputs} must name layers of the network.")
@@ -50,12 +53,43 @@ class Graph:
 
     @property
     def classes(self) -> int:
-        return self.tensors[self.outputs[0]].shape[-1] or 0
+        return self.tensors[self.outputs[0]].channels
 
     @property
     def macs(self) -> int:
         """Multiply-accumulates a sample."""
-        return sum(layer.weights.size for layer in self.layers if isinstance(layer, Dense))
+        return sum(map(self.macs_of, self.layers))
+
+    def macs_of(self, layer: Layer) -> int:
+        """A free size counts as 1."""
+        if not isinstance(layer, Weighted):
+            return 0
+        return layer.fan_in * _values(self.tensors[layer.name])
+
+    def layer(self, name: str) -> Layer:
+        return next(layer for layer in self.layers if layer.name == name)
+
+    def at_shape(self, shape: tuple[int, ...]) -> Graph:
+        """The graph for raw samples of one shape, with no size left free."""
+        if shape == self.input.shape:
+            return self
+        return replace(self, layers=(replace(self.input, shape=shape), *self.layers[1:]))
 
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else str(label)
+
+
+def checked_result(layer: Layer, tensors: Mapping[str, Tensor]) -> Tensor:
+    """What a layer gives, after the layers whose results are `tensors`."""
+    counted = len(layer.sources) >= 2 if layer.arity is None else len(layer.sources) == layer.arity
+    if not counted or not tensors.keys() >= set(layer.sources):
+        wanted = "2 or more" if layer.arity is None else layer.arity
+        layer.refuse(f"needs {wanted} earlier layer as source, not {layer.sources}")
+    result = layer.gives(*(tensors[name] for name in layer.sources))
+    if _values(result) > MAX_TENSOR_VALUES:
+        layer.refuse(f"gives more than the limit of {MAX_TENSOR_VALUES:,} values a sample")
+    return result
+
+
+def _values(tensor: Tensor) -> int:
+    return math.prod(size or 1 for size in tensor.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bnn.errors import BnnError
-from bnn.network.layers import Input
+from bnn.network.levels import Input
 
 
 def checked_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
@@ -16,11 +16,19 @@ def checked_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
     batch = shaped_batch(layer, raw)
     if batch.size:
         check_range(layer, batch.min().item(), batch.max().item())
+        if layer.whole and batch.dtype.kind == "f" and (batch != batch.round()).any():
+            raise BnnError(
+                "The network takes whole raw values, such as pixels of 0 to 255, but the data "
+                "holds fractions. Pass it unscaled."
+            )
     return batch
 
 
 def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
-    """Samples may be flattened, or differ by axes of size 1. A lone sample is a batch of one."""
+    """Samples may be flattened, or differ by axes of size 1. A lone sample is a batch of one.
+
+    A network that takes channels first also takes them last, as pictures have them.
+    """
     try:
         batch = np.asarray(raw)
     except ValueError as error:
@@ -29,14 +37,14 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         raise BnnError(f"The data must be real numbers, not {batch.dtype}.")
     if batch.shape[1:] == layer.shape:
         return batch
-    if batch.shape == layer.shape:
-        return batch[None]
-    wanted = [size for size in layer.shape if size is not None]
-    accepted = (_squeezed(wanted), _squeezed([math.prod(wanted)]))
-    if batch.ndim > 1 and _squeezed(batch.shape[1:]) in accepted:
-        return batch.reshape(len(batch), *wanted)
-    if _squeezed(batch.shape) in accepted:
-        return batch.reshape(1, *wanted)
+    # The first reading that fits wins: a batch before a lone sample, the input's own order first.
+    for samples in (
+        (batch, batch[None]) if batch.ndim > 1 or None in layer.shape else (batch[None],)
+    ):
+        if (shape := _fitted(samples.shape[1:], layer.shape)) is not None:
+            return samples.reshape(len(samples), *shape)
+        if (shape := _fitted(samples.shape[1:], layer.channels_last_shape)) is not None:
+            return np.moveaxis(samples.reshape(len(samples), *shape), -1, 1)
     raise BnnError(
         f"The network takes samples of shape {layer.shape}, but the data has the shape "
         f"{batch.shape}. Pass one sample a row."
@@ -57,6 +65,27 @@ def check_range(layer: Input, low: float, high: float) -> None:
             f"The network takes raw values from {least:g} to {most:g}, but the data runs from "
             f"{low:g} to {high:g}. Pass it unscaled."
         )
+
+
+def clipped_shares(layer: Input, batch: np.ndarray) -> np.ndarray:
+    """For each row of thresholds, the share of a checked batch's values beyond its span."""
+    if not layer.spans or not batch.size:
+        return np.zeros(len(layer.thresholds))
+    values = np.moveaxis(batch, 1, -1) if layer.channels_first else batch
+    beyond = (values < np.array(layer.spans[::2])) | (values > np.array(layer.spans[1::2]))
+    return beyond.reshape(-1, len(layer.thresholds)).mean(axis=0)
+
+
+def _fitted(given: tuple[int, ...], wanted: tuple[int | None, ...]) -> tuple[int, ...] | None:
+    """The wanted shape, with any free size filled in, if the given one can stand for it."""
+    fixed = tuple(size for size in wanted if size is not None)
+    if fixed == wanted:
+        accepted = (_squeezed(fixed), _squeezed([math.prod(fixed)]))
+        return fixed if _squeezed(given) in accepted else None
+    if len(given) == len(wanted) - 1 and 1 in wanted:
+        given = (*given[: wanted.index(1)], 1, *given[wanted.index(1) :])
+    fits = len(given) == len(wanted) and all(map(lambda n, w: w in (n, None), given, wanted))
+    return given if fits and all(given) else None
 
 
 def _squeezed(shape: tuple[int, ...] | list[int]) -> list[int]:

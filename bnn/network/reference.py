@@ -2,29 +2,51 @@
 
 from __future__ import annotations
 
-from functools import singledispatch
+import math
+from collections.abc import Iterator
+from functools import reduce, singledispatch
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bnn.network.graph import Graph
-from bnn.network.layers import Dense, Input, Layer, Ranks, Scores, Threshold
+from bnn.network.layer import Layer
+from bnn.network.levels import Input, Threshold
 from bnn.network.raw import checked_batch
+from bnn.network.scaling import Ranks, Rescale, Scores
+from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
+from bnn.network.weighted import Conv, Dense, Weighted
+from bnn.network.window import Window
 
 # Bounds the memory that intermediate results take.
-_CHUNK = 1024
+_CHUNK_VALUES = 2**23
+# Past this many thresholds, searching is quicker than comparing with each.
+_FEW_THRESHOLDS = 7
 
 
 def scores(graph: Graph, raw: ArrayLike) -> np.ndarray:
     """The first output, as int64, with one row for each sample."""
+    return outputs(graph, raw)[graph.outputs[0]]
+
+
+def outputs(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
+    """Every output, by name."""
     batch = checked_batch(graph.input, raw)
-    chunks = np.split(batch, range(_CHUNK, len(batch), _CHUNK))
-    return np.concatenate([_run(graph, chunk)[graph.outputs[0]] for chunk in chunks])
+    graph = graph.at_shape(batch.shape[1:])
+    chunk = max(1, _CHUNK_VALUES // sum(tensor.size or 0 for tensor in graph.tensors.values()))
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in graph.outputs}
+    for samples in np.split(batch, range(chunk, len(batch), chunk)):
+        results = _run(graph, samples)
+        for name, part in parts.items():
+            part.append(results[name])
+    return {name: np.concatenate(part) for name, part in parts.items()}
 
 
 def trace(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
     """Every layer's result, by name."""
-    return _run(graph, checked_batch(graph.input, raw))
+    batch = checked_batch(graph.input, raw)
+    return _run(graph.at_shape(batch.shape[1:]), batch)
 
 
 def encode(graph: Graph, raw: ArrayLike) -> np.ndarray:
@@ -42,28 +64,85 @@ def _run(graph: Graph, batch: np.ndarray) -> dict[str, np.ndarray]:
 
 
 @singledispatch
-def apply(layer: Layer, source: np.ndarray) -> np.ndarray:
-    """One layer's result for a batch."""
+def apply(layer: Layer, *sources: np.ndarray) -> np.ndarray:
+    """One layer's result for a batch, as int64."""
     raise NotImplementedError(layer.kind)
 
 
 @apply.register
 def _(layer: Input, source: np.ndarray) -> np.ndarray:
-    return _level_values(layer, source[..., None] > layer.thresholds)
-
-
-@apply.register
-def _(layer: Dense, source: np.ndarray) -> np.ndarray:
-    flat = _flat(source)
-    # BLAS multiplies only floats, and float64 is exact while every partial sum is below 2**53.
-    reach = layer.fan_in * int(np.abs(flat).max(initial=0))
-    exact = np.float64 if reach < 2**53 else np.int64
-    return (flat.astype(exact) @ layer.weights.T.astype(exact)).astype(np.int64)
+    if layer.channels_first:
+        source = np.moveaxis(source, 1, -1)
+    if layer.thermometer:
+        codes = np.where(source[..., None] > layer.thresholds, 1, -1)
+        return codes.reshape(*source.shape[:-1], math.prod(codes.shape[-2:]))
+    return _level_values(layer, source, inclusive=False)
 
 
 @apply.register
 def _(layer: Threshold, source: np.ndarray) -> np.ndarray:
-    return _level_values(layer, source[..., None] >= layer.thresholds)
+    return _level_values(layer, source, inclusive=True)
+
+
+@apply.register
+def _(layer: Dense, source: np.ndarray) -> np.ndarray:
+    exact = _exact_type(layer, source)
+    return (_flat(source).astype(exact) @ layer.weights.T.astype(exact)).astype(np.int64)
+
+
+@apply.register
+def _(layer: Conv, source: np.ndarray) -> np.ndarray:
+    exact = _exact_type(layer, source, layer.pad_value)
+    groups, share = layer.groups, layer.weights.shape[-1]
+    # By (tap, group, channel of the group, neuron of the group).
+    weights = layer.weights.reshape(groups, layer.neurons // groups, -1, share).transpose(
+        2, 0, 3, 1
+    )
+    sums: Any = 0
+    taps = _taps(layer.window, source.astype(exact), layer.pad_value)
+    for cells, tap in zip(taps, weights.astype(exact, order="C"), strict=True):
+        sums += cells.reshape(-1, groups, share).transpose(1, 0, 2) @ tap
+    return np.moveaxis(sums, 0, 1).astype(np.int64).reshape(*cells.shape[:-1], layer.neurons)
+
+
+@apply.register
+def _(layer: Pool, source: np.ndarray) -> np.ndarray:
+    if layer.mode == "max":
+        fill = np.iinfo(np.int64).min if layer.pad_value is None else layer.pad_value
+        return reduce(np.maximum, _taps(layer.window, source, fill))
+    sums = reduce(np.add, _taps(layer.window, source, layer.pad_value or 0))
+    lengths = source.shape[1:-1]
+    return sums * (layer.multiple(lengths) // layer.counts(lengths))[..., None]
+
+
+@apply.register
+def _(layer: Upsample, source: np.ndarray) -> np.ndarray:
+    for axis, factor in enumerate(layer.factor, 1):
+        source = source.repeat(factor, axis)
+    return source
+
+
+@apply.register
+def _(layer: Reshape, source: np.ndarray) -> np.ndarray:
+    return source.reshape(len(source), *layer.shape)
+
+
+@apply.register
+def _(layer: Add, *sources: np.ndarray) -> np.ndarray:
+    return reduce(np.add, sources)
+
+
+@apply.register
+def _(layer: Concat, *sources: np.ndarray) -> np.ndarray:
+    return np.concatenate(sources, axis=-1)
+
+
+@apply.register
+def _(layer: Rescale, source: np.ndarray) -> np.ndarray:
+    result = source * layer.scale + layer.offset
+    if layer.least is None and layer.most is None:
+        return result
+    return result.clip(layer.least, layer.most)
 
 
 @apply.register
@@ -77,9 +156,35 @@ def _(layer: Ranks, source: np.ndarray) -> np.ndarray:
     return layer.ranks[np.arange(len(layer.ranks)), column].astype(np.int64)
 
 
-def _level_values(layer: Input | Threshold, passed: np.ndarray) -> np.ndarray:
-    return layer.values.low + layer.values.step * passed.sum(axis=-1, dtype=np.int8)
+def _level_values(layer: Input | Threshold, source: np.ndarray, inclusive: bool) -> np.ndarray:
+    thresholds = layer.thresholds
+    if thresholds.shape[1] <= _FEW_THRESHOLDS:
+        passes = np.greater_equal if inclusive else np.greater
+        levels = np.zeros(source.shape, np.uint8)
+        for column in thresholds.T:
+            levels += passes(source, column)
+    else:
+        columns = source.reshape(-1, len(thresholds)).T
+        found = [
+            row.searchsorted(column, "right" if inclusive else "left")
+            for row, column in zip(thresholds, columns, strict=True)
+        ]
+        levels = np.stack(found, axis=-1).reshape(source.shape)
+    return layer.values.low + layer.values.step * levels.astype(np.int64)
+
+
+def _exact_type(layer: Weighted, source: np.ndarray, padding: int = 0) -> type:
+    """BLAS multiplies only floats, which are exact while every partial sum fits their mantissa."""
+    largest = max(-int(source.min(initial=0)), int(source.max(initial=0)), abs(padding))
+    reach = layer.fan_in * layer.values.magnitude * largest
+    return np.float32 if reach < 2**24 else np.float64 if reach < 2**53 else np.int64
+
+
+def _taps(window: Window, source: np.ndarray, fill: int) -> Iterator[np.ndarray]:
+    """For each tap of the window, the cell that it meets at every position."""
+    padded = np.pad(source, ((0, 0), *window.padding, (0, 0)), constant_values=fill)
+    return (padded[:, *cells] for cells in window.slices(source.shape[1:-1]))
 
 
 def _flat(batch: np.ndarray) -> np.ndarray:
-    return batch.reshape(len(batch), np.prod(batch.shape[1:], dtype=int))
+    return batch.reshape(len(batch), math.prod(batch.shape[1:]))

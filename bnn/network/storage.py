@@ -15,12 +15,25 @@ import safetensors.numpy
 from bnn.errors import MALFORMED, BnnError
 from bnn.files import StrPath, write_file
 from bnn.network.graph import Graph
-from bnn.network.layers import KINDS, Layer
+from bnn.network.layer import Layer
+from bnn.network.levels import Input, Threshold
+from bnn.network.scaling import Ranks, Rescale, Scores
+from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
 from bnn.network.values import ValueSet
+from bnn.network.weighted import Conv, Dense
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 * 2**20
 MAX_LAYERS = 4096
+
+KINDS: dict[str, type[Layer]] = {
+    layer.kind: layer
+    for group in (
+        (Input, Dense, Conv, Threshold, Rescale, Scores, Ranks),
+        (Pool, Upsample, Reshape, Add, Concat),
+    )
+    for layer in group
+}
 
 # One key only: safetensors writes several in no fixed order, and files must be reproducible.
 _METADATA_KEY = "bnn"
@@ -35,6 +48,8 @@ def to_bytes(graph: Graph) -> bytes:
         "class_names": graph.class_names,
         "notes": dict(graph.notes),
     }
+    if graph.front_end:
+        description["front_end"] = dict(graph.front_end)
     return safetensors.numpy.save(tensors, {_METADATA_KEY: json.dumps(description)})
 
 
@@ -64,6 +79,8 @@ def _describe(layer: Layer, prefix: str, tensors: dict[str, np.ndarray]) -> dict
     description: dict[str, Any] = {"kind": layer.kind}
     for field in fields(layer):
         value = getattr(layer, field.name)
+        if field.kw_only and value == field.default:
+            continue  # so that a release without this setting opens the file
         if isinstance(value, np.ndarray):
             key = f"{prefix}.{field.name}"
             packed = field.name == "weights"
@@ -76,7 +93,7 @@ def _describe(layer: Layer, prefix: str, tensors: dict[str, np.ndarray]) -> dict
 def _read_graph(description: dict[str, Any], file: Any) -> Graph:
     if description["version"] > FORMAT_VERSION:
         raise _too_new(f"format version {description['version']}")
-    _need_known(description, {"version", "layers", "outputs", "class_names", "notes"})
+    _need_known(description, {"version", "layers", "outputs", "class_names", "notes", "front_end"})
     if len(description["layers"]) > MAX_LAYERS:
         raise BnnError(f"It has more than the limit of {MAX_LAYERS} layers.")
     return Graph(
@@ -84,6 +101,7 @@ def _read_graph(description: dict[str, Any], file: Any) -> Graph:
         tuple(description["outputs"]),
         tuple(description["class_names"]),
         dict(description["notes"]),
+        dict(description.get("front_end", {})),
     )
 
 
@@ -110,7 +128,7 @@ def _read_layer(description: dict[str, Any], prefix: str, file: Any) -> Layer:
 
 
 def _to_planes(weights: np.ndarray, values: ValueSet) -> np.ndarray:
-    levels = (weights.ravel() - values.low) // values.step
+    levels = (weights.ravel().astype(_level_type(values)) - values.low) // values.step
     return np.stack([np.packbits(levels >> n & 1, bitorder="little") for n in range(values.bits)])
 
 
@@ -118,10 +136,16 @@ def _from_planes(planes: np.ndarray, values: ValueSet, shape: list[int]) -> np.n
     count = math.prod(shape)
     if planes.shape != (values.bits, (count + 7) // 8):
         raise ValueError("the weights do not match their shape")
-    levels = np.zeros(count, np.int8)
+    levels: np.ndarray = np.zeros(count, _level_type(values))
     for n, plane in enumerate(planes):
-        levels |= np.unpackbits(plane, count=count, bitorder="little").view(np.int8) << n
+        bits = np.unpackbits(plane, count=count, bitorder="little").view(np.int8)
+        levels |= bits.astype(levels.dtype, copy=False) << n
     return values.low + values.step * levels
+
+
+def _level_type(values: ValueSet) -> type:
+    """Narrow types are quicker, as long as no step of the arithmetic wraps."""
+    return np.int8 if values.magnitude < 32 else np.int32
 
 
 def _need_known(description: dict[str, Any], known: set[str]) -> None:

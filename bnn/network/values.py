@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+MAX_TENSOR_VALUES = 2**27
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,23 @@ class ValueSet:
         whole = all(type(number) is int for number in (self.low, self.high, self.step))
         if not whole or self.step < 1 or self.high < self.low or (self.high - self.low) % self.step:
             raise ValueError(f"no value set runs from {self.low} to {self.high} by {self.step}")
+
+    @classmethod
+    def covering(cls, numbers: Sequence[int], step: int = 0) -> ValueSet:
+        """The least set that holds the numbers, with a step that divides `step`."""
+        low = min(numbers)
+        return cls(low, max(numbers), math.gcd(step, *(n - low for n in numbers)) or 1)
+
+    def including(self, number: int) -> ValueSet:
+        return ValueSet.covering((self.low, self.high, number), self.step)
+
+    def covers(self, other: ValueSet) -> bool:
+        ends = (self.low, self.high, other.low, other.high)
+        return ValueSet.covering(ends, math.gcd(self.step, other.step * (other.levels > 1))) == self
+
+    @property
+    def magnitude(self) -> int:
+        return max(-self.low, self.high)
 
     @property
     def levels(self) -> int:
@@ -46,7 +66,8 @@ class ValueSet:
         return np.arange(self.low, self.high + 1, self.step, dtype=np.int64)
 
     def __str__(self) -> str:
-        return {BINARY: "binary", TERNARY: "ternary"}.get(self, f"{self.low} to {self.high}")
+        span = f"{self.low} to {self.high}" + (f" by {self.step}" if self.step > 1 else "")
+        return {BINARY: "binary", TERNARY: "ternary"}.get(self, span)
 
 
 BINARY = ValueSet(-1, 1, 2)
@@ -59,6 +80,10 @@ class Tensor:
 
     shape: tuple[int | None, ...]
     values: ValueSet
+
+    @property
+    def channels(self) -> int:
+        return self.shape[-1] or 0
 
     @property
     def size(self) -> int | None:

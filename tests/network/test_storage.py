@@ -96,7 +96,7 @@ def test_a_foreign_file_is_refused(tmp_path, content):
     ("change", "message"),
     [
         (lambda d: d.update(version=2), "version 2.*Upgrade"),
-        (lambda d: d["layers"][1].update(kind="conv"), "'conv'.*Upgrade"),
+        (lambda d: d["layers"][1].update(kind="lstm"), "'lstm'.*Upgrade"),
         (lambda d: d["layers"][1].update(stride=2), "'stride'.*Upgrade"),
         (lambda d: d["layers"][1]["weights"].update(shape=[2**40, 2**20]), "damaged"),
         (lambda d: d["layers"][0].update(shape=[21]), "takes 20 inputs"),
