@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Dataset:
     test: Split | None
     class_names: tuple[str, ...] = ()
     undivided: bool = False
+    front_end: dict[str, Any] = field(default_factory=dict)
 
     @property
     def classes(self) -> int:

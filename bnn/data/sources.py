@@ -14,6 +14,7 @@ from bnn.data.dataset import Dataset, checked_dataset
 from bnn.data.idx import read_idx_folder
 from bnn.data.photos import read_digit, reads_digits
 from bnn.data.pictures import read_class_folders, read_picture
+from bnn.data.settings import TableSettings
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph
@@ -27,7 +28,7 @@ _CHOICES = (
 )
 
 
-def load_data(source: DataLike) -> Dataset:
+def load_data(source: DataLike, table: TableSettings | None = None) -> Dataset:
     """Read a data set. A built-in name always means that set: a folder `mnist` is `./mnist`."""
     if isinstance(source, Dataset):
         return source

@@ -33,6 +33,11 @@ def training_splits(data: Dataset) -> tuple[Split, Split]:
     return train, test
 
 
+def validation_split(data: Dataset, train: Split, share: float) -> tuple[Split, Split]:
+    """The rest of `train`, and a share of it that is set aside as the test samples were."""
+    return provenance.set_aside(train, share)
+
+
 def held_out(source: DataLike, graph: Graph) -> Split:
     """Samples that the network was not trained on, in its input's shape and with its labels."""
     split, objection = _best_split(load_data(source), graph)
