@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, replace
 
 from bnn.errors import BnnError
-from bnn.network import DenseChain, Ranks, Scores, ValueSet
+from bnn.network import BINARY, TERNARY, DenseChain, Ranks, Scores, ValueSet
 from bnn.pack.schedule import layer_walks
 from bnn.pack.scoring import least_matches, reachable_sums, score_terms
 from bnn.pack.shape import Shape, ceil_div, power_of_two
@@ -68,6 +68,14 @@ def check_batch(batch: int) -> None:
 
 
 def needs(chain: DenseChain, shape: Shape, input_ring: int, tabled: bool) -> Capacity:
+    for layer in (chain.input, *(threshold for _, threshold in chain.hidden)):
+        if layer.values != BINARY:
+            layer.refuse("is not binary, which the engine needs")
+    if chain.input.thermometer or chain.input.channels_first:
+        chain.input.refuse("has an encoding that the engine's streams do not carry")
+    for dense in chain.dense_layers:
+        if dense.values not in (BINARY, TERNARY):
+            dense.refuse("has weights that are neither binary nor ternary, which the engine needs")
     walks = layer_walks(chain, shape, input_ring)
     levels = reachable_sums(chain.last).levels
     scores = chain.scores.gives(chain.last_sums).values
