@@ -1,23 +1,23 @@
-"""The compiled code: bytes to scores, for a whole network in one call. See docs/cpu.md.
+"""A chain of dense layers on bits: bytes to scores in one call. See docs/cpu.md.
 
 An activation is one bit, set for +1. Bits past the end of a layer are 0.
 """
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit, types
 
 from bnn.cpu import simd
+from bnn.cpu.compiling import READABLE_BYTES, entry_point
 from bnn.cpu.simd import BLOCK, BLOCK_BITS, LANES, WORDS, load, splat, store
 
 # Samples that pass through a tile of weights while it is in the cache.
 GROUP = 64
+
+_MATRIX = types.int64[:, ::1]
 
 
 class Stage(NamedTuple):
@@ -171,20 +171,7 @@ def _fire_sliced(
             store(fired[n], tile * WORDS, outputs)
 
 
-def _compiled(function: Callable) -> Callable:
-    """One specialisation that releases the GIL, and is kept on disk where that is possible."""
-    readable_bytes = types.Array(types.uint8, 1, "C", readonly=True)
-    matrix = types.int64[:, ::1]
-    arguments = (readable_bytes, types.int16[::1], matrix, types.int64[::1], matrix)
-    # Numba watches only this file for changes, and names its cache after the function.
-    function.__qualname__ += f"_{zlib.crc32(Path(simd.__file__).read_bytes()):08x}"
-    try:
-        return njit(arguments, nogil=True, cache=True)(function)
-    except (OSError, RuntimeError):
-        return njit(arguments, nogil=True)(function)
-
-
-@_compiled
+@entry_point(READABLE_BYTES, types.int16[::1], _MATRIX, types.int64[::1], _MATRIX)
 def run(
     values: np.ndarray, limits: np.ndarray, table: np.ndarray, words: np.ndarray, scores: np.ndarray
 ) -> tuple[int, int]:

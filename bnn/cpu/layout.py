@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from bnn.cpu.buffers import aligned_zeros, padded
 from bnn.cpu.kernels import Stage
 from bnn.cpu.simd import BLOCK_BITS, LANES, WORDS
-from bnn.network import BINARY, Dense, DenseChain, Input, Ranks, Scores, Threshold
+from bnn.network import BINARY, Dense, DenseChain, Ranks, Scores, Threshold
 
 # Up to this many neurons, too many lanes of a sliced tile would be idle.
 NARROW = LANES // 4
@@ -27,13 +28,9 @@ def lay_out(chain: DenseChain) -> tuple[np.ndarray, np.ndarray]:
         stages.append(Stage(dense.fan_in, dense.neurons, len(planes), depth, at, at + weights.size))
         parts += [weights.ravel(), terms.ravel()]
         at += weights.size + terms.size
-    return np.array(stages, np.int64), np.concatenate(parts, out=_aligned_words(at))
-
-
-def byte_limits(layer: Input, size: int) -> np.ndarray:
-    """For each input, the greatest byte that encodes as -1, or -1 if none does."""
-    limits = np.floor(layer.thresholds[:, 0]).clip(-1, 255).astype(np.int16)
-    return np.tile(limits, size // len(limits))
+    return np.array(stages, np.int64), np.concatenate(
+        parts, out=aligned_zeros(8 * at).view(np.int64)
+    )
 
 
 def _weight_planes(dense: Dense) -> np.ndarray:
@@ -45,7 +42,7 @@ def _weight_planes(dense: Dense) -> np.ndarray:
 
 def _interleaved(planes: np.ndarray) -> np.ndarray:
     """Words by (group of neurons, plane, 64 inputs, neuron in the group)."""
-    words = _padded(_packed(planes, 64), WORDS, axis=1)
+    words = padded(_packed(planes, 64), WORDS, axis=1)
     return words.reshape(len(planes), -1, WORDS, words.shape[-1]).transpose(1, 0, 3, 2)
 
 
@@ -64,7 +61,7 @@ def _score_terms(dense: Dense, layer: Scores | Ranks) -> np.ndarray:
 def _mismatch_limits(dense: Dense, layer: Threshold, planes: int) -> np.ndarray:
     """The most mismatches at which each neuron fires: `sum = fan_in - 2 · mismatches / planes`."""
     limits = (dense.fan_in - _reachable_thresholds(dense, layer)) * planes // 2
-    return _padded(limits, WORDS, fill=-1)
+    return padded(limits, WORDS, fill=-1)
 
 
 def _counter_starts(dense: Dense, layer: Threshold, depth: int) -> np.ndarray:
@@ -77,8 +74,8 @@ def _counter_starts(dense: Dense, layer: Threshold, depth: int) -> np.ndarray:
 
     On negated inputs, a neuron fires unless it reaches the threshold `1 - threshold`.
     """
-    thresholds = _padded(_reachable_thresholds(dense, layer), LANES, fill=dense.fan_in + 1)
-    totals = _padded(dense.weights.sum(axis=1, dtype=np.int64), LANES)
+    thresholds = padded(_reachable_thresholds(dense, layer), LANES, fill=dense.fan_in + 1)
+    totals = padded(dense.weights.sum(axis=1, dtype=np.int64), LANES)
     needed = (np.stack([thresholds, 1 - thresholds]) + totals + 1) // 2
     starts = dense.fan_in + 1 - needed
     return _tiled((starts[:, None] >> np.arange(depth)[:, None] & 1).astype(bool))
@@ -96,17 +93,4 @@ def _tiled(bits: np.ndarray) -> np.ndarray:
 def _packed(bits: np.ndarray, multiple: int) -> np.ndarray:
     """The last axis as words, lowest bit first, with zeros up to a multiple of some bits."""
     packed = np.packbits(np.ascontiguousarray(bits), axis=-1, bitorder="little")
-    return _padded(packed, multiple // 8).view(np.int64)
-
-
-def _padded(array: np.ndarray, multiple: int, axis: int = -1, fill: int = 0) -> np.ndarray:
-    widths = [(0, 0)] * array.ndim
-    widths[axis] = (0, -array.shape[axis] % multiple)
-    return np.ascontiguousarray(np.pad(array, widths, constant_values=fill))
-
-
-def _aligned_words(count: int) -> np.ndarray:
-    """A vector that straddled two cache lines would take two reads."""
-    spare = np.empty(count + WORDS, np.int64)
-    skip = -spare.ctypes.data // 8 % WORDS
-    return spare[skip : skip + count]
+    return padded(packed, multiple // 8).view(np.int64)

@@ -1,36 +1,111 @@
-"""A network, ready to run on the CPU."""
+"""A network, ready to run on the CPU: checks the input, and shares a batch among the cores."""
 
 from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.cpu.chain import ChainModel
-from bnn.network import BINARY, TERNARY, Dense, Graph, Input, Ranks, Scores, Threshold, reference
+from bnn.cpu.threads import parallel_map
+from bnn.errors import BnnError
+from bnn.network import BINARY, TERNARY, DenseChain, Graph, dense_chain
+from bnn.network.raw import check_range, checked_batch, shaped_batch
+
+# A chunk is long enough to be worth handing to a thread, and small enough to copy.
+_CHUNK_MACS = 2**29
+_CHUNK_VALUES = 2**20
+# A network with a free size has a program for each shape of sample.
+_KEPT_PROGRAMS = 8
+
+_BYTE = np.dtype(np.uint8)
+
+
+class _Job(NamedTuple):
+    """`run` gives a chunk's outputs side by side, then its least and its greatest byte."""
+
+    run: Callable[[np.ndarray], tuple[np.ndarray, int, int]]
+    chunk: int
+    shapes: tuple[tuple[Any, ...], ...]
 
 
 class CpuModel:
-    """Holds nothing that a call changes, so threads may share it."""
+    """Gives the reference interpreter's results, or its refusal. Threads may share it."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self._chain = ChainModel(graph) if _is_bit_chain(graph) else None
+        self._input, self._first, self._all = graph.input, (graph.outputs[0],), graph.outputs
+        self._job = lru_cache(_KEPT_PROGRAMS)(partial(_job, graph))
 
     def scores(self, raw: ArrayLike) -> np.ndarray:
-        return self._chain.scores(raw) if self._chain else reference.scores(self._graph, raw)
+        """The first output. Layers that only the others need are left out."""
+        results, (shape,) = self._run(raw, self._first)
+        return results if len(shape) == 1 else results.reshape(len(results), *shape)
 
     def outputs(self, raw: ArrayLike) -> dict[str, np.ndarray]:
-        return reference.outputs(self._graph, raw)
+        results, shapes = self._run(raw, tuple(self._all))
+        parts = np.split(results, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
+        return {
+            name: np.ascontiguousarray(part).reshape(len(part), *shape)
+            for name, part, shape in zip(self._all, parts, shapes, strict=True)
+        }
+
+    def _run(self, raw: ArrayLike, outputs: tuple[str, ...]) -> tuple[np.ndarray, tuple]:
+        layer = self._input
+        batch = shaped_batch(layer, raw)
+        # The kernels find the range of bytes as they read them. A free size may be refused too,
+        # and the range comes first.
+        checked = batch.dtype != _BYTE or not len(batch) or None in layer.shape
+        if checked:
+            checked_batch(layer, batch)
+        run, chunk, shapes = job = self._job(batch.shape[1:], outputs)
+        results, low, high = run(batch) if len(batch) <= chunk else _run_chunks(job, batch)
+        if not checked:
+            check_range(layer, low, high)
+        return results, shapes
 
 
-def _is_bit_chain(graph: Graph) -> bool:
-    first, *body, last = graph.layers
-    assert isinstance(first, Input)
-    plain = first.values == BINARY and not (first.thermometer or first.channels_first)
-    return (
-        plain
-        and len(graph.outputs) == len(body) % 2 == 1
-        and isinstance(last, Scores | Ranks)
-        and all(isinstance(n, Dense) and n.values in (BINARY, TERNARY) for n in body[::2])
-        and all(isinstance(n, Threshold) and n.values == BINARY for n in body[1::2])
+def _run_chunks(job: _Job, batch: np.ndarray) -> tuple[np.ndarray, int, int]:
+    results = np.empty((len(batch), sum(map(math.prod, job.shapes))), np.int64)
+
+    def run(first: int) -> tuple[int, int]:
+        span = slice(first, first + job.chunk)
+        results[span], low, high = job.run(batch[span])
+        return low, high
+
+    lows, highs = zip(*parallel_map(run, range(0, len(batch), job.chunk)), strict=True)
+    return results, min(lows), max(highs)
+
+
+def _job(graph: Graph, shape: tuple[int, ...], outputs: tuple[str, ...]) -> _Job:
+    # Importing either kind of program compiles it, and a network needs only one.
+    graph = graph.at_shape(shape)
+    program: Any
+    if chain := _bit_chain(graph):
+        from bnn.cpu.chain import ChainProgram
+
+        program = ChainProgram(chain)
+    else:
+        from bnn.cpu.planner import plan
+
+        program = plan(graph, outputs)
+    groups = max(1, _CHUNK_MACS // (program.group * max(1, graph.macs)))
+    chunk = max(1, min(groups * program.group, _CHUNK_VALUES // (math.prod(shape) + program.width)))
+    return _Job(program.run, chunk, tuple(graph.tensors[name].shape for name in outputs))
+
+
+def _bit_chain(graph: Graph) -> DenseChain | None:
+    try:
+        chain = dense_chain(graph)
+    except BnnError:
+        return None
+    first = chain.input
+    suits = (
+        first.values == BINARY
+        and not (first.thermometer or first.channels_first)
+        and all(dense.values in (BINARY, TERNARY) for dense in chain.dense_layers)
+        and all(threshold.values == BINARY for _, threshold in chain.hidden)
     )
+    return chain if suits else None

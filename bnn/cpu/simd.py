@@ -58,7 +58,7 @@ for _symbol, _instruction in (
     _define_operator(_symbol, _instruction)
 
 
-def _operation(result: types.Type) -> Callable[[Callable], Any]:
+def operation(result: types.Type) -> Callable[[Callable], Any]:
     """Make a function that emits IR callable from Numba.
 
     It gets a builder, then each array as a pointer to its data and each integer as an int64.
@@ -81,30 +81,30 @@ def _operation(result: types.Type) -> Callable[[Callable], Any]:
     return define
 
 
-@_operation(vector)
+@operation(vector)
 def load(builder: ir.IRBuilder, words: ir.Value, at: ir.Value) -> ir.Value:
     """`words[at : at + WORDS]`."""
     return _load(builder, words, at, _VECTOR)
 
 
-@_operation(types.void)
+@operation(types.void)
 def store(builder: ir.IRBuilder, words: ir.Value, at: ir.Value, value: ir.Value) -> None:
     """`words[at : at + WORDS] = value`."""
     _store(builder, words, at, value)
 
 
-@_operation(vector)
+@operation(vector)
 def splat(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     """A vector with `word` in every place."""
     return _repeat(builder, word, WORDS)
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def popcount(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
     return builder.ctpop(word)
 
 
-@_operation(vector)
+@operation(vector)
 def popcounts(builder: ir.IRBuilder, words: ir.Value) -> ir.Value:
     """The number of set bits in each word."""
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
@@ -112,14 +112,14 @@ def popcounts(builder: ir.IRBuilder, words: ir.Value) -> ir.Value:
     return builder.call(ctpop, [words])
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def words_at_most(builder: ir.IRBuilder, words: ir.Value, limits: ir.Value) -> ir.Value:
     """Bit `k` is `words[k] <= limits[k]`."""
     passed = builder.icmp_signed("<=", words, limits)
     return builder.zext(builder.bitcast(passed, ir.IntType(WORDS)), _I64)
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def bytes_above(
     builder: ir.IRBuilder, values: ir.Value, at: ir.Value, limits: ir.Value, limits_at: ir.Value
 ) -> ir.Value:
@@ -130,7 +130,7 @@ def bytes_above(
     return builder.bitcast(builder.icmp_signed(">", left, right), _I64)
 
 
-@_operation(types.void)
+@operation(types.void)
 def store_bytes_plus(
     builder: ir.IRBuilder, target: ir.Value, at: ir.Value, word: ir.Value, addend: ir.Value
 ) -> None:
@@ -140,7 +140,15 @@ def store_bytes_plus(
     _store(builder, target, at, builder.add(values, addends))
 
 
-@_operation(vector)
+@operation(types.void)
+def call(builder: ir.IRBuilder, function: ir.Value, numbers: ir.Value) -> None:
+    """Call the C function at an address, with a tuple of int64."""
+    arguments = cgutils.unpack_tuple(builder, numbers)
+    kind = ir.FunctionType(ir.VoidType(), [_I64] * len(arguments))
+    builder.call(builder.inttoptr(function, kind.as_pointer()), arguments)
+
+
+@operation(vector)
 def add_block(
     builder: ir.IRBuilder,
     counters: ir.Value,

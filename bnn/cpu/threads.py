@@ -27,7 +27,7 @@ def thread_count() -> int:
 
 
 def parallel_map(work: Callable[[_Part], _Result], parts: Sequence[_Part]) -> Iterator[_Result]:
-    """The results, in order. `work` must have no side effects, as a part may be run twice."""
+    """The results, in order. `work` must do no harm if a part is run twice."""
     threads = thread_count()
     if threads > 1:
         try:
