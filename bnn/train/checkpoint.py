@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,7 @@ class Checkpoint:
     @classmethod
     def of_run(cls, path: Path, recipe: Recipe, *data: np.ndarray) -> Checkpoint:
         arrays = [(array.shape, array.dtype.str, digest(array.tobytes())) for array in data]
-        return cls(path, digest(json.dumps([asdict(recipe), arrays]).encode()))
+        return cls(path, digest(json.dumps([recipe.settings(), arrays]).encode()))
 
     def save(self, state: State) -> None:
         facts = {"run": self.run, "batches": state.batches, "real_accuracy": state.real_accuracy}

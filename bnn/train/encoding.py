@@ -1,40 +1,80 @@
-"""Choosing how raw samples become bits, and giving them to a model."""
+"""Choosing how raw samples become bits or levels, and giving them to a model."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from bnn.errors import BnnError
-from bnn.network import Input
+from bnn.network import BINARY, Input, ValueSet, reference
+from bnn.train.layer_spec import INPUT
+from bnn.train.recipe import Recipe
 
-_LEAST_GRID_SIDE = 8
-_LEAST_PICTURE_SIDE = 16
-_LEAST_NEIGHBOUR_CORRELATION = 0.5
+TABLE_THERMOMETER = 15
+WINDOW_BITS = 8
+# Levels span all but this share of a channel's values at each end, so outliers cost no precision.
+_CLIPPED_SHARE = 0.001
+
+RawRange = tuple[float, float] | None
 
 
-def choose_input(x: np.ndarray, threshold: float | None = None) -> Input:
-    """Pixels share a threshold in the middle of their range; other channels each get their own."""
+def with_default_encoding(recipe: Recipe, x: np.ndarray, features: bool) -> Recipe:
+    """`features` says that the samples are a table's, and not pixels."""
+    if recipe.input_threshold is not None or recipe.input_bits or recipe.thermometer:
+        return recipe
+    if features and x.ndim == 2:
+        return replace(recipe, thermometer=TABLE_THERMOMETER)
+    if features:
+        return replace(recipe, input_bits=WINDOW_BITS)
+    if recipe.activation_bits == 1:
+        return recipe
+    bits = recipe.activation_bits
+    return replace(recipe, input_bits=2 if isinstance(bits, str) else bits)
+
+
+def choose_input(recipe: Recipe, x: np.ndarray, pixels: RawRange) -> Input:
+    """Pixels share thresholds, spaced evenly over their range; other channels get their own."""
     low, high = x.min().item(), x.max().item()
     if low == high:
         raise BnnError(f"Every value in the training data is {low:g}. Check how it was saved.")
-    raw_range = _pixel_range(x)
-    if threshold is not None:
-        if not low <= threshold < high:
+    bits = recipe.input_bits or 1
+    count = recipe.thermometer or 2**bits - 1
+    channels = x.reshape(-1, x.shape[-1]).T
+    values, spans = BINARY, []
+    if recipe.input_threshold is not None:
+        if not low <= recipe.input_threshold < high:
             raise BnnError(
-                f"The recipe's input_threshold is {threshold:g}, but the data runs from {low:g} "
-                f"to {high:g}. Pass the data unscaled, or use a recipe without that setting."
+                f"The recipe's input_threshold is {recipe.input_threshold:g}, but the data runs "
+                f"from {low:g} to {high:g}. Pass the data unscaled, or use a recipe without that "
+                "setting."
             )
-        thresholds = [threshold]
-    elif raw_range:
-        thresholds = [(low + high) / 2]
+        thresholds = [np.array([recipe.input_threshold])]
+    elif pixels:
+        thresholds = [_between_levels(low, high, count)]
+        values = ValueSet(0, count) if bits > 1 else BINARY
+    elif bits > 1:
+        spans = [_usual_span(channel) for channel in channels]
+        thresholds = [_between_levels(*span, count) for span in spans]
+        values = ValueSet(-(count + 1) // 2, count // 2)
     else:
-        thresholds = [_even_cut(channel) for channel in x.reshape(-1, x.shape[-1]).T]
-    return Input("input", (), x.shape[1:], np.array(thresholds)[:, None], raw_range)
+        thresholds = [_even_cuts(channel, count) for channel in channels]
+        spans = [(channel.min(), channel.max()) for channel in channels] if count > 1 else []
+    return Input(
+        INPUT,
+        (),
+        x.shape[1:],
+        np.array(thresholds),
+        pixels,
+        values,
+        thermometer=bits == 1 and count > 1,
+        spans=tuple(float(end) for span in spans for end in span),
+    )
 
 
-def as_bits(layer: Input, x: np.ndarray) -> np.ndarray:
-    """The network's own encoding as ±1.0, one flat row for each sample."""
-    return (x > layer.thresholds[:, 0]).reshape(len(x), -1).astype(np.float32) * 2 - 1
+def as_values(layer: Input, x: np.ndarray) -> np.ndarray:
+    """The network's own encoding, as one flat row of float32 for each sample."""
+    return reference.apply(layer, x).reshape(len(x), -1).astype(np.float32)
 
 
 def as_scaled(layer: Input, x: np.ndarray, spread: np.ndarray) -> np.ndarray:
@@ -51,34 +91,31 @@ def spread_around(layer: Input, x: np.ndarray) -> np.ndarray:
     return np.where(spread > 0, spread, 1)
 
 
-def are_pictures(x: np.ndarray) -> bool:
-    """Whether samples are grids of pixels that resemble their neighbours, in both directions."""
-    grid = x.ndim == 3 or (x.ndim == 4 and x.shape[3] <= 4)
-    if not grid or min(x.shape[1:3]) < _LEAST_PICTURE_SIDE or not _pixel_range(x):
-        return False
-    some = x[:: max(1, len(x) // 200)].astype(np.float32)
-    # For neighbours with correlation r, their difference has the variance 2·(1 − r)·variance.
-    limit = 2 * (1 - _LEAST_NEIGHBOUR_CORRELATION) * some.var()
-    return all(np.diff(some, axis=axis).var() < limit for axis in (1, 2))
+def _between_levels(low: float, high: float, count: int) -> np.ndarray:
+    """Thresholds that round to the nearest of `count + 1` even levels from `low` to `high`."""
+    shares = (np.arange(count) + 0.5) / count
+    return np.sort(low * (1 - shares) + high * shares)
 
 
-def _pixel_range(x: np.ndarray) -> tuple[float, float] | None:
-    """Bytes or shares of 1, where the samples are grids or use exactly that range."""
-    low, high = x.min().item(), x.max().item()
-    grid = sum(size >= _LEAST_GRID_SIDE for size in x.shape[1:]) >= 2
-    if grid and low >= 0 and high <= 1:
-        return (0, 1)
-    in_bytes = (low >= 0 and high <= 255) if grid else (low, high) == (0, 255)
-    if in_bytes and (x.dtype.kind != "f" or not (x % 1).any()):
-        # A flat table can span 0 to 255 by chance, in one column. Pixels do it in many.
-        return (0, 255) if grid or (x.max(axis=0) > 127).mean() > 0.5 else None
-    return None
+def _usual_span(values: np.ndarray) -> tuple[float, float]:
+    low = np.quantile(values, _CLIPPED_SHARE, method="lower")
+    high = np.quantile(values, 1 - _CLIPPED_SHARE, method="higher")
+    return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
 
 
-def _even_cut(values: np.ndarray) -> float:
-    """Halfway between the two neighbouring values that split the samples most evenly."""
+def _even_cuts(values: np.ndarray, count: int) -> np.ndarray:
+    """Thresholds halfway between neighbouring values, which share the samples out most evenly."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == 1:
-        return float(distinct[0])
-    below = np.abs(counts.cumsum()[:-1] - len(values) / 2).argmin()
-    return (float(distinct[below]) + float(distinct[below + 1])) / 2
+        return np.full(count, float(distinct[0]))
+    gaps = distinct[:-1].astype(np.float64) / 2 + distinct[1:].astype(np.float64) / 2
+    if len(gaps) <= count:
+        return gaps[np.arange(count) * len(gaps) // count]
+    below, chosen, first = counts.cumsum(), [], 0
+    for left in range(count, 0, -1):
+        # Each cut takes its share of what remains, so a frequent value uses up only one.
+        taken = below[first - 1] if first else 0
+        wanted = taken + (len(values) - taken) / (left + 1)
+        first += int(np.abs(below[first : len(gaps) - left + 1] - wanted).argmin()) + 1
+        chosen.append(first - 1)
+    return gaps[chosen]

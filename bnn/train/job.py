@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnn.data import Split
-from bnn.network import Input
 from bnn.train.checkpoint import Checkpoint
+from bnn.train.plan import Plan
 from bnn.train.recipe import Recipe
 
 # Short runs get smaller batches, so that they still have about this many updates.
@@ -24,8 +24,7 @@ class Job:
     """
 
     recipe: Recipe
-    input: Input
-    classes: int
+    plan: Plan
     train: Split
     test: Split
     validation: Split | None = None

@@ -6,7 +6,6 @@ import numpy as np
 
 from bnn.errors import BnnError
 from bnn.train.backend import keras, tf
-from bnn.train.models import dense_layers
 
 # Biases count in units of a sum and the temperature in powers of e, so both need larger steps.
 _BIAS_SPEED = 10
@@ -14,19 +13,28 @@ _WARMUP_SHARE = 0.02
 
 
 class Learner:
-    """Adam on a cosine schedule, over the cross-entropy of the logits times one learned factor."""
+    """Adam on a cosine schedule, over the cross-entropy of the logits times one learned factor.
+
+    `factors` holds each output's last layer. The losses of the outputs are added.
+    """
 
     def __init__(
-        self, model: keras.Sequential, rate: float, batches: int, label_smoothing: float
+        self,
+        model: keras.Model,
+        factors: list[keras.layers.Rescaling],
+        rate: float,
+        batches: int,
+        label_smoothing: float,
     ) -> None:
         self.model = model
         self._label_smoothing = label_smoothing
-        self._log_factor = tf.Variable(0.0)
-        biases = [layer.bias for layer in dense_layers(model) if layer.use_bias]
+        self._factors = factors
+        self._log_factors = [tf.Variable(0.0) for _ in factors]
+        biases = [layer.bias for layer in model.layers if getattr(layer, "use_bias", False)]
         others = [v for v in model.trainable_variables if not any(v is bias for bias in biases)]
-        self._groups = [others, [*biases, self._log_factor]]
+        self._groups = [others, [*biases, *self._log_factors]]
         self._optimizers = [_adam(rate, batches), _adam(rate * _BIAS_SPEED, batches)]
-        self._variables = [*model.variables, self._log_factor]
+        self._variables = [*model.variables, *self._log_factors]
         for optimizer, group in zip(self._optimizers, self._groups, strict=True):
             optimizer.build(group)
             self._variables += optimizer.variables
@@ -42,19 +50,24 @@ class Learner:
             variable.assign(value)
 
     def finish(self) -> None:
-        """Move the learned factor into the model's last layer."""
-        self.model.layers[-1].scale *= float(tf.exp(self._log_factor))
+        """Move the learned factors into the model."""
+        for layer, log_factor in zip(self._factors, self._log_factors, strict=True):
+            layer.scale *= float(tf.exp(log_factor))
+
+    def _loss(self, logits: tf.Tensor, log_factor: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        losses = keras.losses.categorical_crossentropy(
+            tf.one_hot(labels, logits.shape[1]),
+            logits * tf.exp(log_factor),
+            from_logits=True,
+            label_smoothing=self._label_smoothing,
+        )
+        return tf.reduce_mean(losses)
 
     def _learn(self, inputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            logits = self.model(inputs, training=True) * tf.exp(self._log_factor)
-            losses = keras.losses.categorical_crossentropy(
-                tf.one_hot(labels, logits.shape[1]),
-                logits,
-                from_logits=True,
-                label_smoothing=self._label_smoothing,
-            )
-            loss = tf.reduce_mean(losses)
+            outputs = tf.nest.flatten(self.model(inputs, training=True))
+            pairs = zip(outputs, self._log_factors, strict=True)
+            loss = tf.add_n([self._loss(logits, factor, labels) for logits, factor in pairs])
         gradients = tape.gradient(loss, self._groups)
         for optimizer, slopes, group in zip(self._optimizers, gradients, self._groups, strict=True):
             optimizer.apply_gradients(zip(slopes, group, strict=True))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-import difflib
+import json
 import math
 import tomllib
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bnn.data import TableSettings
 from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
+from bnn.train.layer_spec import LayerSpec, read_layer
+from bnn.train.settings import WIDTHS, Bits, check_keys, is_width, with_both_widths
+from bnn.train.short_form import parse_layers
 
 MAX_RECIPE_BYTES = 2**16
 MAX_HIDDEN_LAYERS = 64
@@ -22,6 +27,8 @@ _WHOLE_RANGES = {
     "scenes": (0, 32),
     "seed": (0, 2**32 - 1),
 }
+_ENCODINGS = ("input_threshold", "input_bits", "thermometer")
+_OPTIONAL_WHOLE_RANGES = {"input_bits": (1, 8), "thermometer": (1, 255)}
 _RANGES = {
     "sparsity": (0.01, 0.99),
     "real_share": (0.01, 0.99),
@@ -37,9 +44,12 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the default recipe, and fill in whatever a file leaves out."""
+    """The defaults are the default recipe, and fill in whatever a file leaves out.
 
-    layers: tuple[int, ...] = (256, 256, 256)
+    `layers` may be given as a file gives them: the short form, or a list of sizes and tables.
+    """
+
+    layers: tuple[int | LayerSpec, ...] = (256, 256, 256)
     weights: str = "binary"
     sparsity: float = 0.5
     batch_norm: bool = True
@@ -57,17 +67,96 @@ class Recipe:
     scenes: int = 0
     validation: float = 0.0
     seed: int = 0
+    weight_bits: Bits = 1
+    activation_bits: Bits = 1
+    input_bits: int | None = None
+    thermometer: int | None = None
+    input_shape: tuple[int, ...] | None = None
+    table: TableSettings = field(default_factory=TableSettings)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.layers, list | tuple) or len(self.layers) > MAX_HIDDEN_LAYERS:
-            self._refuse("layers", f"a list of up to {MAX_HIDDEN_LAYERS} hidden sizes")
-        if not all(type(size) is int and size > 0 for size in self.layers):
-            self._refuse("layers", "whole numbers above 0, such as [256, 256]")
-        object.__setattr__(self, "layers", tuple(self.layers))
+        object.__setattr__(self, "layers", self._read_layers())
+        if isinstance(self.table, Mapping):
+            check_keys(self.table, [each.name for each in fields(TableSettings)])
+            object.__setattr__(self, "table", TableSettings(**self.table))
+        if not isinstance(self.table, TableSettings):
+            self._refuse("table", "a section, [table]")
+        if (shape := self.input_shape) is not None:
+            listed = isinstance(shape, list | tuple) and 1 <= len(shape) <= 3
+            if not listed or not all(type(size) is int and size > 0 for size in shape):
+                self._refuse("input_shape", "1 to 3 sizes with the channels last, like [28, 28, 1]")
+            object.__setattr__(self, "input_shape", tuple(shape))
+        self._check_values()
+        if self.weights == "ternary" and self.weight_bits not in (1, "ternary"):
+            raise BnnError(f"Weights cannot be ternary and of {self.weight_bits} bits. Choose one.")
+        if len(given := [key for key in _ENCODINGS if getattr(self, key) is not None]) > 1:
+            raise BnnError(f"The settings {' and '.join(given)} each encode the input. Choose one.")
+
+    @property
+    def augments(self) -> bool:
+        return bool(self.shift or self.rotation or self.zoom)
+
+    @property
+    def specs(self) -> list[LayerSpec]:
+        return [LayerSpec("dense", neurons=n) if isinstance(n, int) else n for n in self.layers]
+
+    @property
+    def weight_width(self) -> Bits:
+        """That of the layers that set none."""
+        return "ternary" if self.weights == "ternary" else self.weight_bits
+
+    def settings(self) -> dict[str, Any]:
+        """JSON data from which `Recipe` is made again.
+
+        It identifies checkpoints, so the settings after `seed` appear only where they are used.
+        """
+        names, defaults = [each.name for each in fields(self)], Recipe()
+        optional = names[names.index("seed") + 1 :]
+        unused = {name for name in optional if getattr(self, name) == getattr(defaults, name)}
+        plain = asdict(self)
+        plain["layers"] = [n if isinstance(n, int) else n.table() for n in self.layers]
+        return json.loads(json.dumps({name: plain[name] for name in names if name not in unused}))
+
+    def overridden(self, changes: Mapping[str, Any], table: Mapping[str, Any]) -> Recipe:
+        """With a command's options, other than None. They displace what contradicts them."""
+        changes = with_both_widths({k: v for k, v in changes.items() if v is not None})
+        if changes.keys() & _ENCODINGS:
+            changes = dict.fromkeys(_ENCODINGS) | changes
+        if "sparsity" in changes:
+            changes = {"weights": "ternary", "weight_bits": 1} | changes
+        elif "weight_bits" in changes:
+            changes["weights"] = "binary"
+        table = {key: value for key, value in table.items() if value is not None}
+        if "window" in table:
+            table = {"hop": None} | table
+        return replace(self, **changes, table=replace(self.table, **table))
+
+    def _read_layers(self) -> tuple[int | LayerSpec, ...]:
+        given: Any = self.layers
+        entries = parse_layers(given) if isinstance(given, str) else given
+        if not isinstance(entries, list | tuple) or len(entries) > MAX_HIDDEN_LAYERS:
+            self._refuse("layers", f"a list of up to {MAX_HIDDEN_LAYERS} hidden layers")
+        layers: list[int | LayerSpec] = []
+        for number, entry in enumerate(entries, 1):
+            if isinstance(entry, LayerSpec | Mapping):
+                table = entry.table() if isinstance(entry, LayerSpec) else entry
+                layers.append(read_layer(table, number))
+            elif type(entry) is int and entry > 0:
+                layers.append(entry)
+            else:
+                self._refuse("layers", 'whole numbers above 0, tables, or one text like "c32,p,64"')
+        return tuple(layers)
+
+    def _check_values(self) -> None:
+        for key in ("weight_bits", "activation_bits"):
+            if not is_width(getattr(self, key)):
+                self._refuse(key, WIDTHS)
         for key, choices in _CHOICES.items():
             if getattr(self, key) not in choices:
                 self._refuse(key, " or ".join(map(repr, choices)))
-        for key, (least, most) in _WHOLE_RANGES.items():
+        for key, (least, most) in (_WHOLE_RANGES | _OPTIONAL_WHOLE_RANGES).items():
+            if key in _OPTIONAL_WHOLE_RANGES and getattr(self, key) is None:
+                continue
             if type(getattr(self, key)) is not int or not least <= getattr(self, key) <= most:
                 self._refuse(key, f"a whole number from {least} to {most}")
         for key, (low, high) in _RANGES.items():
@@ -77,10 +166,6 @@ class Recipe:
             self._refuse("batch_norm", "true or false")
         if self.input_threshold is not None and not _is_number(self.input_threshold):
             self._refuse("input_threshold", "a number")
-
-    @property
-    def augments(self) -> bool:
-        return bool(self.shift or self.rotation or self.zoom)
 
     def _refuse(self, key: str, wanted: str) -> NoReturn:
         raise BnnError(f"The setting {key} must be {wanted}, not {getattr(self, key)!r}.")
@@ -107,16 +192,13 @@ def built_in_recipes() -> dict[str, Path]:
 
 
 def _from_settings(settings: dict[str, Any]) -> Recipe:
-    known = [field.name for field in fields(Recipe)]
     if not settings:
         raise BnnError("It sets nothing. Leave it out to use the default recipe.")
-    for key in settings:
-        if key not in known:
-            choices = difflib.get_close_matches(key, known, n=1) or known
-            raise BnnError(f"There is no setting {key!r}. Use {', '.join(choices)}.")
-    recipe = Recipe(**settings)
-    if "sparsity" in settings and recipe.weights != "ternary":
-        raise BnnError('Binary weights have no sparsity. Add weights = "ternary".')
+    check_keys(settings, ["bits", *(each.name for each in fields(Recipe))])
+    recipe = Recipe(**with_both_widths(settings))
+    widths = {recipe.weight_width, *(spec.weight_bits for spec in recipe.specs)}
+    if "sparsity" in settings and "ternary" not in widths:
+        raise BnnError('Only ternary weights have a sparsity. Add weights = "ternary".')
     return recipe
 
 

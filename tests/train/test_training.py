@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bnn
 from bnn.api.training import train_network
+from bnn.convert import keras as convert
 from bnn.data import Dataset, Split, held_out, load_data
 from bnn.errors import BnnError, CheckError
 from bnn.network import BINARY, TERNARY, dense_chain, storage
-from bnn.train import run
 from bnn.train.checkpoint import Checkpoint, State
 from bnn.train.recipe import Recipe, load_recipe
 from tests.train.extra import backend, needs_training
@@ -108,15 +108,16 @@ def test_one_epoch_on_an_undivided_table(tmp_path, capsys):
 
 @needs_training
 def test_a_lowering_that_differs_from_larq_fails_and_saves_nothing(tmp_path, monkeypatch):
-    lower = run.lower_larq
+    finish = convert.finish
 
-    def lower_wrongly(*arguments):
-        graph = lower(*arguments)
-        first, dense, scores = graph.layers
-        return replace(graph, layers=(first, replace(dense, weights=-dense.weights), scores))
+    def finish_wrongly(*arguments):
+        lowered = finish(*arguments)
+        first, dense, scores = lowered.graph.layers
+        layers = (first, replace(dense, weights=-dense.weights), scores)
+        return replace(lowered, graph=replace(lowered.graph, layers=layers))
 
-    monkeypatch.setattr(run, "lower_larq", lower_wrongly)
-    with pytest.raises(CheckError, match="differ on"):
+    monkeypatch.setattr(convert, "finish", finish_wrongly)
+    with pytest.raises(CheckError, match="differs from"):
         train_network(data=DIGITS, layers=[], epochs=1, output=tmp_path / "net.bnn")
     assert not (tmp_path / "net.bnn").exists()
 

@@ -1,0 +1,39 @@
+"""Stand-ins for Keras layers whose gradients TensorFlow lacks on a CPU, or computes slowly."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bnn.train.backend import keras, larq, tf
+
+
+class _AsFullConvolution:
+    """A full kernel that is 0 outside the groups trains about 15 times faster than groups do."""
+
+    groups: int
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        *window, share, neurons = kernel.shape
+        inside = np.kron(np.eye(self.groups), np.ones((share, neurons // self.groups)))
+        full = tf.tile(kernel, [*(1 for _ in window), self.groups, 1]) * inside.astype(np.float32)
+        return super().convolution_op(inputs, full)  # type: ignore[misc]
+
+
+class GroupedConv1D(_AsFullConvolution, larq.layers.QuantConv1D):
+    pass
+
+
+class GroupedConv2D(_AsFullConvolution, larq.layers.QuantConv2D):
+    pass
+
+
+def upsampling(factors: tuple[int, ...], name: str) -> keras.layers.Layer:
+    def repeat(values: tf.Tensor) -> tf.Tensor:
+        for axis, factor in enumerate(factors, 1):
+            shape = [-1, *values.shape[1:]]
+            shape[axis] *= factor
+            copies = [factor if n == axis + 1 else 1 for n in range(len(shape) + 1)]
+            values = tf.reshape(tf.tile(tf.expand_dims(values, axis + 1), copies), shape)
+        return values
+
+    return keras.layers.Lambda(repeat, name=name)

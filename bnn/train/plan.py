@@ -1,0 +1,237 @@
+"""A recipe's layers, joined and sized for the data. TensorFlow is not needed for that.
+
+Each layer is stood in for by one of the network's own, so what passes here can be exported.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from bnn.convert.lowering import MAX_VALUES, MAX_WEIGHTS
+from bnn.errors import BnnError
+from bnn.network import Add, Concat, Conv, Dense, Input, Layer, Pool, Tensor, Upsample, Weighted
+from bnn.network.graph import checked_result
+from bnn.network.window import Window
+from bnn.train.layer_spec import GLOBAL, INPUT, NO_ACTIVATION, LayerSpec, Sizes, default_name
+from bnn.train.recipe import Recipe
+from bnn.train.settings import Bits, activation_values, nearest, weight_values
+
+
+@dataclass(frozen=True)
+class Node:
+    """`layer` has the geometry, and no trained weights. `result` comes after the activation.
+
+    `number` is the place in the recipe. `spread` is about the size of the source's usual values.
+    """
+
+    number: int
+    spec: LayerSpec
+    layer: Layer
+    result: Tensor
+    spread: float
+    weight_bits: Bits | None
+    activation_bits: Bits | None
+
+    @property
+    def is_output(self) -> bool:
+        return self.spec.kind == "output"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`sizes` has the values a sample that the input and each layer give."""
+
+    input: Input
+    nodes: tuple[Node, ...]
+    sizes: tuple[int, ...]
+
+    @property
+    def outputs(self) -> list[Node]:
+        """The last layer gives the network's scores. Any further heads follow in their order."""
+        return [self.nodes[-1], *(node for node in self.nodes[:-1] if node.is_output)]
+
+    @property
+    def weighted(self) -> list[Node]:
+        return [node for node in self.nodes if node.weight_bits]
+
+    def readers(self, name: str) -> list[Node]:
+        return [node for node in self.nodes for source in node.layer.sources if source == name]
+
+
+def make_plan(recipe: Recipe, input_layer: Input, classes: int) -> Plan:
+    tensors = {INPUT: checked_result(input_layer, {})}
+    _check_size(input_layer, tensors[INPUT])
+    spreads = {INPUT: _spread(tensors[INPUT])}
+    nodes: list[Node] = []
+    weights = 0
+    for number, spec in enumerate(_named(recipe.specs), 1):
+        assert spec.name and spec.sources
+        weight_bits = activation_bits = None
+        if spec.kind in ("dense", "conv", "output"):
+            weight_bits = spec.weight_bits or recipe.weight_width
+            activation_bits = None if spec.kind == "output" else recipe.activation_bits
+        if spec.activation_bits:
+            activation_bits = (
+                None if spec.activation_bits == NO_ACTIVATION else spec.activation_bits
+            )
+        source = tensors[spec.sources[0]]
+        layer = _stand_in(spec, source, weight_bits, classes, MAX_WEIGHTS - weights)
+        weights += _trained_weights(layer)
+        result = checked_result(layer, tensors)
+        _check_size(layer, result)
+        if spec.size == GLOBAL:
+            result = replace(result, shape=(result.channels,))
+        spread = max(spreads[name] for name in layer.sources)
+        spreads[layer.name] = spread * _growth(layer, source)
+        if activation_bits:
+            result = replace(result, values=activation_values(activation_bits))
+            spreads[layer.name] = _spread(result)
+        tensors[layer.name] = result
+        nodes.append(Node(number, spec, layer, result, spread, weight_bits, activation_bits))
+    plan = Plan(input_layer, tuple(nodes), tuple(tensor.size or 0 for tensor in tensors.values()))
+    for node in nodes:
+        if not node.is_output and not plan.readers(node.layer.name):
+            node.layer.refuse("leads to no output. Remove it, or name it in a later layer's `from`")
+    return _pooled_first(plan) if recipe.batch_norm else plan
+
+
+def _named(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
+    """Every layer with its name and sources, and an output at the end."""
+    if not specs or specs[-1].kind != "output":
+        specs = [*specs, LayerSpec("output")]
+    named: list[LayerSpec] = []
+    readable = [INPUT]
+    for number, spec in enumerate(specs, 1):
+        name = spec.name or default_name(spec.kind, number)
+        spec = replace(spec, name=name, sources=spec.sources or (readable[-1],))
+        if any(name == earlier.name for earlier in named):
+            _refuse(spec, "has the name of an earlier layer. Rename one")
+        for source in spec.sources or ():
+            if source not in readable:
+                choices = nearest(source, readable)
+                _refuse(spec, f"reads {source!r}, which is no earlier hidden layer. Use {choices}")
+        named.append(spec)
+        if spec.kind != "output":
+            readable.append(name)
+    return named
+
+
+def _stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, room: int) -> Layer:
+    """`room` is the number of weights left under the limit."""
+    assert spec.name and spec.sources
+    place = (spec.name, spec.sources)
+    lengths = tuple(length or 0 for length in source.shape[:-1])
+
+    def weights(*shape: int, groups: int = 1) -> np.ndarray:
+        if math.prod(shape) * groups > room:
+            total = MAX_WEIGHTS - room + math.prod(shape) * groups
+            _refuse(
+                spec,
+                f"brings the network to {total:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+                "Use smaller layers or samples",
+            )
+        return np.broadcast_to(np.int8(1), shape)
+
+    if spec.kind in ("add", "concat"):
+        return Add(*place) if spec.kind == "add" else Concat(*place)
+    if bits and spec.kind != "conv":
+        return Dense(
+            *place, weights(spec.neurons or classes, source.size or 0), weight_values(bits)
+        )
+    if len(lengths) not in (1, 2):
+        _refuse(spec, f"needs a 1-D or 2-D source with channels, not the shape {source.shape}")
+    if spec.kind == "upsample":
+        return Upsample(*place, _each_axis(spec, spec.factor or 2, lengths))
+    window = _window(spec, lengths)
+    padding = tuple(cells for pair in window.padding for cells in pair)
+    if not bits:
+        return Pool(*place, spec.kind.partition("_")[0], window.size, window.stride, (), padding)
+    if max(window.stride) > 1 and max(window.dilation) > 1:
+        _refuse(spec, "has both a stride and a dilation, which Keras cannot train. Use two layers")
+    groups = spec.groups or 1
+    if source.channels % groups:
+        _refuse(spec, f"cannot share its source's {source.channels} channels among {groups} groups")
+    kernel = weights(spec.channels or 0, *window.size, source.channels // groups, groups=groups)
+    return Conv(
+        *place,
+        kernel,
+        weight_values(bits),
+        stride=window.stride,
+        dilation=window.dilation,
+        padding=padding,
+        pad_value=spec.pad_value or 0,
+        groups=groups,
+    )
+
+
+def _window(spec: LayerSpec, lengths: tuple[int, ...]) -> Window:
+    """Same padding is Keras's: an odd cell goes after the source."""
+    conv = spec.kind == "conv"
+    size = lengths if isinstance(spec.size, str) else spec.size or (3 if conv else 2)
+    sizes = (size, spec.stride or (1 if conv else size), spec.dilation or 1)
+    size, stride, dilation = (_each_axis(spec, each, lengths) for each in sizes)
+    window = Window(size, stride, dilation, ((0, 0),) * len(lengths))
+    if (spec.padding or ("same" if conv else "valid")) == "valid":
+        return window
+    totals = [
+        max(0, (length - 1) // stride[axis] * stride[axis] + window.span(axis) - length)
+        for axis, length in enumerate(lengths)
+    ]
+    return replace(window, padding=tuple((total // 2, total - total // 2) for total in totals))
+
+
+def _each_axis(spec: LayerSpec, sizes: Sizes, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(sizes, int):
+        return (sizes,) * len(lengths)
+    if len(sizes) != len(lengths):
+        _refuse(spec, f"has the sizes {list(sizes)}, but its source is {len(lengths)}-D")
+    return sizes
+
+
+def _check_size(layer: Layer, result: Tensor) -> None:
+    if (result.size or 0) > MAX_VALUES:
+        layer.refuse(f"gives more than the limit of {MAX_VALUES:,} values a sample")
+
+
+def _trained_weights(layer: Layer) -> int:
+    """A grouped convolution is trained as a full one."""
+    if not isinstance(layer, Weighted):
+        return 0
+    return layer.weights.size * (layer.groups if isinstance(layer, Conv) else 1)
+
+
+def _spread(tensor: Tensor) -> float:
+    return (tensor.values.high - tensor.values.low) / 2
+
+
+def _growth(layer: Layer, source: Tensor) -> float:
+    """About how much larger a layer's results are than its source's."""
+    if isinstance(layer, Weighted):
+        return math.sqrt(layer.fan_in) * layer.values.magnitude
+    if isinstance(layer, Pool) and layer.mode == "average":
+        return layer.multiple(source.shape[:-1])
+    return math.sqrt(len(layer.sources)) if isinstance(layer, Add) else 1
+
+
+def _pooled_first(plan: Plan) -> Plan:
+    """Move an activation behind the max pooling that alone reads it.
+
+    Most windows of few levels are ties, from which training cannot tell the cell that matters.
+    """
+    nodes = {node.layer.name: node for node in plan.nodes}
+    for name in nodes:
+        node, (reader, *others) = nodes[name], plan.readers(name) or [nodes[name]]
+        alone = reader.spec.kind == "max_pool" and not others
+        if alone and node.activation_bits and not reader.activation_bits:
+            nodes[reader.layer.name] = replace(reader, activation_bits=node.activation_bits)
+            nodes[name] = replace(node, activation_bits=None)
+    return replace(plan, nodes=tuple(nodes.values()))
+
+
+def _refuse(spec: LayerSpec, cause: str) -> NoReturn:
+    raise BnnError(f"Layer {spec.name!r} {cause}.")
