@@ -1,23 +1,27 @@
-"""CPU inference beside ONNX Runtime int8 and TensorFlow float32, as Markdown tables.
+"""One-bit dense networks beside ONNX Runtime int8 and TensorFlow float32, as Markdown tables.
 
 Needs the `bench`, `test` and `train` extras. docs/cpu.md explains the method.
 """
 
-import platform
 import sys
 import time
 from itertools import pairwise
 from pathlib import Path
 
-import llvmlite.binding
 import numba
 import numpy as np
-import onnxruntime
 import tensorflow as tf
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.cpu_timing import (
+    microseconds_a_sample,
+    onnx_runner,
+    print_header,
+    print_row,
+    print_versions,
+)
 from bnn.api.network import Network, load, shipped_networks
 from bnn.cpu.threads import thread_count
 from bnn.data.sources import load_data
@@ -27,11 +31,6 @@ from tests.networks import random_bytes, random_graph
 LFC = (784, 1024, 1024, 1024, 10)
 BATCH = 1024
 SINGLES = 64
-ROUNDS = 5
-ROUND_SECONDS = 0.03
-
-# CPU time leaves out other programs' turns on the core, but Windows counts it in steps of 16 ms.
-CPU_CLOCK = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
 def cases():
@@ -69,22 +68,7 @@ def onnx_int8(matrices, operator):
         no_bias, domain = ([""], "com.microsoft") if operator == "QGemm" else ([], "")
         inputs = [*factors, *no_bias, "one", "u0"]
         nodes.append(helper.make_node(operator, inputs, [f"x{n + 1}"], domain=domain))
-    output = f"x{len(matrices)}"
-    graph = helper.make_graph(
-        nodes,
-        "int8",
-        [helper.make_tensor_value_info("x0", TensorProto.UINT8, [None, len(matrices[0])])],
-        [helper.make_tensor_value_info(output, TensorProto.UINT8, [None, matrices[-1].shape[1]])],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
-    )
-    opsets = [helper.make_opsetid("", 13), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    runtime = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    return lambda batch: runtime.run([output], {"x0": batch})
+    return onnx_runner(nodes, constants, [len(matrices[0])])
 
 
 def tensorflow_float32(matrices):
@@ -98,31 +82,6 @@ def tensorflow_float32(matrices):
         return x @ weights[-1]
 
     return lambda batch: forward(batch).numpy()
-
-
-def microseconds_a_sample(runners, batches, clock=CPU_CLOCK):
-    """Each runner's best round. They take turns, so that all meet the same machine."""
-    best = [float("inf")] * len(runners)
-    for _ in range(ROUNDS):
-        for index, run in enumerate(runners):
-            run(batches[0][:SINGLES])
-            samples, start = 0, clock()
-            while (elapsed := clock() - start) < ROUND_SECONDS:
-                for batch in batches:
-                    run(batch)
-                samples += len(batches) * len(batches[0])
-            best[index] = min(best[index], 1e6 * elapsed / samples)
-    return best
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*titles):
-    print()
-    print_row(*titles)
-    print_row("---", *["---:"] * (len(titles) - 1))
 
 
 def print_one_core():
@@ -167,12 +126,7 @@ def main():
     tf.config.set_visible_devices([], "GPU")
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    print(
-        f"{llvmlite.binding.get_host_cpu_name()}, {platform.system()}, "
-        f"Python {platform.python_version()}, Numba {numba.__version__}, "
-        f"ONNX Runtime {onnxruntime.__version__}, TensorFlow {tf.__version__}. "
-        "Times are for one sample, on one core."
-    )
+    print_versions(f"TensorFlow {tf.__version__}")
     print_one_core()
     print_scaling(most_threads)
 
