@@ -2,97 +2,120 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from bnn.api.network import NetworkLike, load
+import numpy as np
+
+from bnn.api.evaluation import Evaluation, compare
+from bnn.api.network import Network, NetworkLike, load
+from bnn.api.summary import Summary, summarise
+from bnn.errors import BnnError
 from bnn.files import StrPath
-from bnn.network import Dense, Graph, Layer
+from bnn.network import Graph, raw
 
 if TYPE_CHECKING:
-    from bnn.data import DataLike
+    from bnn.data import Batch, DataLike
 
-
-@dataclass(frozen=True)
-class LayerSummary:
-    """`shape` and `values` describe what the layer gives."""
-
-    name: str
-    kind: str
-    shape: tuple[int | None, ...]
-    values: str
-    weights: str | None = None
-    parameters: int = 0
-    weight_bits: int = 0
-    macs: int = 0
-
-
-@dataclass(frozen=True)
-class Summary:
-    """`parameters` counts weights; thresholds and score terms are not included."""
-
-    layers: list[LayerSummary]
-    parameters: int
-    weight_bits: int
-    macs: int
-    class_names: list[str]
-    raw_range: tuple[float, float] | None
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    accuracy: float
-    count: int
+# Bounds the memory that the scores of many classes take.
+_CHUNK_SCORES = 2**23
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """`scores` is the first output, and `outputs` holds any further ones by name.
+
+    Where the first is spatial, `label_map` has each position's class and `label` the commonest.
+    `sample` names the file and, in a table or array, the sample's first row, counted from 1.
+    """
+
     label: int
     name: str
-    scores: list[int]
+    scores: list[Any]
+    outputs: dict[str, list[Any]] = field(default_factory=dict)
+    label_map: list[Any] | None = None
+    sample: str | None = field(default=None, compare=False)
+
+
+class Predictions(list[Prediction]):
+    """A list, with `clipped` as in `Evaluation`."""
+
+    def __init__(self, predictions: Iterable[Prediction], clipped: dict[str, float]) -> None:
+        super().__init__(predictions)
+        self.clipped = clipped
 
 
 def inspect(network: NetworkLike) -> Summary:
     """A network's layers and size."""
-    graph = load(network).graph
-    layers = [_summarise(layer, graph) for layer in graph.layers]
-    return Summary(
-        layers,
-        sum(layer.parameters for layer in layers),
-        sum(layer.weight_bits for layer in layers),
-        graph.macs,
-        [graph.class_name(label) for label in range(graph.classes)],
-        graph.input.raw_range,
-    )
+    return summarise(load(network).graph)
 
 
-def evaluate(network: NetworkLike, data: DataLike) -> Evaluation:
-    """The accuracy, from 0 to 1, on samples that the network was not trained on."""
+def evaluate(network: NetworkLike, data: DataLike, *, label: str | None = None) -> Evaluation:
+    """The accuracy, from 0 to 1, and each class's figures, on samples that did not train it.
+
+    `label` names a table's label column, where the network does not know it.
+    """
     from bnn.data import held_out
 
     network = load(network)
-    split = held_out(data, network.graph)
-    return Evaluation(float((network.predict(split.x) == split.y).mean()), len(split))
+    graph = network.graph
+    if _is_spatial(graph):
+        raise BnnError(
+            f"The output {graph.outputs[0]!r} has the shape {graph.tensors[graph.outputs[0]].shape}"
+            ", so it labels each position and not the sample. `bnn predict` gives its label map."
+        )
+    split = held_out(data, graph, label)
+    step = max(1, _CHUNK_SCORES // graph.classes)
+    chunks = np.split(split.x, range(step, len(split), step))
+    predicted = np.concatenate([network.predict(chunk).ravel() for chunk in chunks])
+    names = [graph.class_name(index) for index in range(graph.classes)]
+    return compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
 
 
-def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> list[Prediction]:
-    """One prediction for each picture, and for each row of an `.npy` batch."""
-    from bnn.data import read_samples
+def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> Predictions:
+    """One prediction for each picture, each row of an `.npy` batch, and each sample of a table."""
+    from bnn.data import read_batches
 
     network = load(network)
     paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
-    scores = network.scores(read_samples(paths, network.graph))
-    return [
-        Prediction(label, network.graph.class_name(label), row)
-        for label, row in zip(scores.argmax(axis=1).tolist(), scores.tolist(), strict=True)
-    ]
+    batches = read_batches(paths, network.graph)
+    alike = itertools.groupby(batches, lambda batch: batch.x.shape[1:])
+    return Predictions(
+        (found for _, group in alike for found in _predictions(network, list(group))),
+        _clipped(network.graph, [batch.x for batch in batches], batches[0].columns),
+    )
 
 
-def _summarise(layer: Layer, graph: Graph) -> LayerSummary:
-    result = graph.tensors[layer.name]
-    outline = (layer.name, layer.kind, result.shape, str(result.values))
-    if not isinstance(layer, Dense):
-        return LayerSummary(*outline)
-    size = layer.weights.size
-    return LayerSummary(*outline, str(layer.values), size, size * layer.values.bits, size)
+def _is_spatial(graph: Graph) -> bool:
+    return any(size != 1 for size in graph.tensors[graph.outputs[0]].shape[:-1])
+
+
+def _predictions(network: Network, batches: list[Batch]) -> Iterator[Prediction]:
+    graph, spatial = network.graph, _is_spatial(network.graph)
+    outputs = network.outputs(np.concatenate([batch.x for batch in batches]))
+    scores = outputs.pop(graph.outputs[0])
+    scores = scores if spatial else scores.reshape(len(scores), graph.classes)
+    labels = scores.argmax(axis=-1)
+    for n, sample in enumerate(name for batch in batches for name in batch.sample_names()):
+        label = int(np.bincount(labels[n].ravel()).argmax() if spatial else labels[n])
+        yield Prediction(
+            label,
+            graph.class_name(label),
+            scores[n].tolist(),
+            {name: output[n].tolist() for name, output in outputs.items()},
+            labels[n].tolist() if spatial else None,
+            sample,
+        )
+
+
+def _clipped(graph: Graph, batches: list[np.ndarray], columns: Sequence[str]) -> dict[str, float]:
+    shares = sum(raw.clipped_shares(graph.input, x) * x.size for x in batches)
+    shares = np.asarray(shares) / max(1, sum(x.size for x in batches))
+    if len(set(columns)) == len(columns) > 0 and len(shares) % len(columns) == 0:
+        # A flat input has a window's rows one after another.
+        names, shares = list(columns), shares.reshape(-1, len(columns)).mean(axis=0)
+    else:
+        names = [f"channel {n}" for n in range(len(shares))] if len(shares) > 1 else ["input"]
+    return {name: share for name, share in zip(names, shares.tolist(), strict=True) if share}

@@ -14,7 +14,8 @@ import typer
 if TYPE_CHECKING:
     from bnn.api.analysis import Prediction
 
-DATA_HELP = "mnist-5k, mnist, fashion-mnist, a folder of IDX files or of classes, or an .npz."
+DATA_HELP = "mnist-5k, mnist, fashion-mnist, an .npz or .csv, or a folder of IDX, CSV or classes."
+_MOST_SHOWN = 64
 
 Net = Annotated[str, typer.Argument(metavar="NET", help="A .bnn file, or a name like mnist-lfc.")]
 BuildFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder from `bnn build`.")]
@@ -60,12 +61,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
 
 
 def prediction_table(files: Sequence[Path], predictions: Sequence[Prediction]) -> list[str]:
+    if not predictions:
+        return []
     samples = files if len(files) == len(predictions) else range(len(predictions))
+    first = predictions[0]
     rows = (
-        (str(sample), found.name, " ".join(map(str, found.scores)))
+        (
+            found.sample or str(sample),
+            found.name,
+            _values(found.scores if found.label_map is None else found.label_map),
+            *map(_values, found.outputs.values()),
+        )
         for sample, found in zip(samples, predictions, strict=True)
     )
-    return table(("Sample", "Class", "Scores"), rows) if predictions else []
+    header = ("Class", "Scores") if first.label_map is None else ("Commonest class", "Label map")
+    lines = table(("Sample", *header, *map(printable, first.outputs)), rows)
+    if len(predictions) == 1 and first.label_map and isinstance(first.label_map[0], list):
+        lines += _drawn(first.label_map)
+    return lines
+
+
+def shortened(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else ""
+    return printable(", ".join(names[:_MOST_SHOWN])) + rest
 
 
 def number(value: float) -> str:
@@ -75,6 +93,24 @@ def number(value: float) -> str:
 def printable(text: str | None) -> str:
     """Names come from users' files, and must not steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text or "")
+
+
+def _values(values: list[Any]) -> str:
+    """A short row in full, and anything else by its shape."""
+    shape, inner = [], values
+    while isinstance(inner, list):
+        shape.append(len(inner))
+        inner = inner[0]
+    if len(shape) == 1 and shape[0] <= _MOST_SHOWN:
+        return " ".join(map(str, values))
+    return f"{'x'.join(map(str, shape))} values; see --json"
+
+
+def _drawn(label_map: list[list[Any]]) -> list[str]:
+    if max(len(label_map), len(label_map[0])) > _MOST_SHOWN:
+        return []
+    width = max(len(str(label)) for row in label_map for label in row)
+    return ["", *(" ".join(str(label).rjust(width) for label in row) for row in label_map)]
 
 
 def _is_number(cell: Any) -> bool:

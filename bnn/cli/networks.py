@@ -8,52 +8,40 @@ from typing import Annotated
 import typer
 
 import bnn
-from bnn.cli.common import (
-    Data,
-    Json,
-    Net,
-    number,
-    prediction_table,
-    printable,
-    report,
-    table,
-)
+from bnn.cli.common import Data, Json, Net, prediction_table, report
+from bnn.cli.evaluation_text import clipping_lines, evaluation_lines
+from bnn.cli.summary_text import summary_lines
 
 
 def inspect(network: Net, as_json: Json = False) -> None:
-    """Show a network's layers and size."""
+    """Show a network's layers, bits, MACs and memory."""
     result = bnn.inspect(network)
-    rows = [
-        (n.name, n.kind, "x".join(map(str, n.shape)), n.values, n.weights, n.macs or None)
-        for n in result.layers
-    ]
-    lines = [
-        *table(("Layer", "Kind", "Shape", "Values", "Weights", "MACs"), rows),
-        f"{number(result.parameters)} weights in {number(result.weight_bits)} bits; "
-        f"{number(result.macs)} multiply-accumulates a sample.",
-        f"Classes: {printable(', '.join(result.class_names))}",
-    ]
-    if result.raw_range:
-        lines.append("Raw input: {:g} to {:g}".format(*result.raw_range))
-    report(result, as_json, lines)
+    report(result, as_json, summary_lines(result))
 
 
-def eval(network: Net, data: Data, as_json: Json = False) -> None:
-    """Measure accuracy on held-out data."""
-    result = bnn.evaluate(network, data)
-    report(
-        result, as_json, [f"Accuracy: {result.accuracy:.2%} on {result.count:,} held-out samples"]
-    )
+def eval(
+    network: Net,
+    data: Data,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's label column, if not the usual.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure accuracy on held-out data, overall and for each class."""
+    result = bnn.evaluate(network, data, label=label)
+    report(result, as_json, evaluation_lines(result))
 
 
 def predict(
     network: Net,
-    files: Annotated[list[Path], typer.Argument(help="Pictures, or .npy batches.")],
+    files: Annotated[list[Path], typer.Argument(help="Pictures, CSV tables or .npy batches.")],
     as_json: Json = False,
 ) -> None:
-    """Classify pictures or arrays."""
+    """Classify pictures, tables or arrays."""
     predictions = bnn.predict(network, files)
-    report({"predictions": predictions}, as_json, prediction_table(files, predictions))
+    lines = [] if as_json else prediction_table(files, predictions)
+    result = {"predictions": predictions, "clipped": predictions.clipped}
+    report(result, as_json, [*lines, *clipping_lines(predictions.clipped)])
 
 
 COMMANDS = (inspect, eval, predict)

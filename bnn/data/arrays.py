@@ -13,10 +13,18 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from bnn.data.cells import listed
 from bnn.data.dataset import Dataset, check_size, checked_dataset
 from bnn.errors import BnnError
 
-_PAIRS = {"train": ("x_train", "y_train"), "test": ("x_test", "y_test"), "all": ("x", "y")}
+_NAMINGS = (
+    {"train": ("x_train", "y_train"), "test": ("x_test", "y_test"), "all": ("x", "y")},
+    {
+        "train": ("train_images", "train_labels"),
+        "test": ("test_images", "test_labels"),
+        "all": ("images", "labels"),
+    },
+)
 
 
 def read_npy(path: Path) -> np.ndarray:
@@ -38,14 +46,15 @@ def read_npz(path: Path) -> Dataset:
 
 
 def _pairs_in(keys: list[str]) -> dict[str, tuple[str, str]]:
-    pairs = {part: pair for part, pair in _PAIRS.items() if any(key in keys for key in pair)}
-    whole = all(key in keys for pair in pairs.values() for key in pair)
-    if not pairs or not whole or ("all" in pairs and len(pairs) > 1):
-        raise BnnError(
-            f"It holds {', '.join(keys[:8]) or 'no arrays'}. Save either x and y, or x_train, "
-            "y_train, x_test and y_test."
-        )
-    return pairs
+    for naming in _NAMINGS:
+        pairs = {part: pair for part, pair in naming.items() if any(key in keys for key in pair)}
+        whole = all(key in keys for pair in pairs.values() for key in pair)
+        if pairs and whole and ("all" not in pairs or len(pairs) == 1):
+            return pairs
+    raise BnnError(
+        f"It holds {listed(keys[:8]) or 'no arrays'}. Save either x and y, or x_train, y_train, "
+        "x_test and y_test, or images and labels."
+    )
 
 
 def _read_array(file: IO[bytes], what: str) -> np.ndarray:

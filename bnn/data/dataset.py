@@ -17,23 +17,31 @@ MAX_CLASSES = 2**16
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Raw samples `x`, one a row, and their class indices `y`."""
+    """Raw samples `x`, one a row, and their class indices `y`.
+
+    From a table, they have the names of their `columns`, and `origins`: where each one lies, so
+    that a split can keep neighbours together.
+    """
 
     x: np.ndarray
     y: np.ndarray
+    origins: np.ndarray | None = None
+    columns: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray | slice) -> Split:
-        return Split(self.x[rows], self.y[rows])
+        origins = None if self.origins is None else self.origins[rows]
+        return Split(self.x[rows], self.y[rows], origins, self.columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Data that does not say what it is for is `undivided`, and lies in `train`.
 
-    `class_names` is empty where the labels are bare numbers.
+    `class_names` is empty where the labels are bare numbers. `front_end` is JSON data on how the
+    samples were cut from a table, for `Graph.front_end`.
     """
 
     name: str

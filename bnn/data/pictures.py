@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from bnn.data.cells import listed
 from bnn.data.dataset import check_size
+from bnn.data.folders import PARTS, visible
 from bnn.errors import BnnError
+from bnn.progress import note
 
 MAX_PIXELS = 64_000_000
 
@@ -21,12 +24,15 @@ _SUFFIXES = {
     *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm", ".pgm"),
     *(".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 }
-_SPLIT_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
-def read_picture(path: Path, size: tuple[int, int], channels: int) -> np.ndarray:
-    """Bytes of the shape (height, width, channels), as a viewer shows them. `size` is (h, w)."""
+def read_picture(path: Path, size: tuple[int | None, int | None], channels: int) -> np.ndarray:
+    """Bytes of the shape (height, width, channels), as a viewer shows them.
+
+    `size` is (height, width), with None where any will do.
+    """
     with _opened(path) as picture:
+        size = (size[0] or picture.height, size[1] or picture.width)
         if picture.size != size[::-1]:
             raise BnnError(
                 f"{path} has {picture.width} x {picture.height} pixels, where {size[1]} x "
@@ -35,7 +41,7 @@ def read_picture(path: Path, size: tuple[int, int], channels: int) -> np.ndarray
         pixels = _without_transparency(_with_bytes(picture)).convert(
             "L" if channels == 1 else "RGB"
         )
-    return np.asarray(pixels).reshape(*size, channels)
+    return np.asarray(pixels).reshape(pixels.height, pixels.width, channels)
 
 
 def read_grey(path: Path) -> np.ndarray:
@@ -44,46 +50,58 @@ def read_grey(path: Path) -> np.ndarray:
         return np.asarray(_without_transparency(_with_bytes(picture)).convert("L"))
 
 
-def read_class_folders(
-    folder: Path,
-) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], list[str]]:
-    """The `(x, y)` pairs and class names of a folder of classes, or of `train` and `test` ones."""
+def class_files(folder: Path) -> dict[str, dict[str, list[Path]]]:
+    """By split and class, the pictures of a folder of classes, or of `train` and `test` ones."""
     roots = {
-        _SPLIT_FOLDERS[path.name.lower()]: path
-        for path in _visible(folder)
-        if path.name.lower() in _SPLIT_FOLDERS and path.is_dir() and _classes_in(path)
+        PARTS[path.name.lower()]: path
+        for path in visible(folder)
+        if path.name.lower() in PARTS and path.is_dir() and _classes_in(path)
     } or {"all": folder}
-    files = {part: _classes_in(root) for part, root in roots.items()}
+    return {part: _classes_in(root) for part, root in roots.items()}
+
+
+def read_class_folders(
+    folder: Path, channels: int | None = None
+) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], list[str]]:
+    """The `(x, y)` pairs and class names. By default they are grey unless one has colour."""
+    files = class_files(folder)
     names = sorted({name for classes in files.values() for name in classes}, key=_numbers_by_value)
     if not names:
         return {}, []
+    _note_strays(files)
     first = next(paths[0] for classes in files.values() for paths in classes.values())
     with _opened(first) as picture:
         size = (picture.height, picture.width)
-    parts = {}
+    parts, places = {}, {name: place for place, name in enumerate(names)}
     for part, classes in files.items():
         paths = [path for paths in classes.values() for path in paths]
-        check_size("Its pictures", (len(paths), *size, 3), 1)
-        x = np.stack([read_picture(path, size, 3) for path in paths])
-        labels = [names.index(name) for name in classes]
+        check_size("Its pictures", (len(paths), *size, channels or 3), 1)
+        x = np.stack([read_picture(path, size, channels or 3) for path in paths])
+        labels = [places[name] for name in classes]
         parts[part] = x, np.repeat(labels, [len(paths) for paths in classes.values()])
-    if all((x == x[..., :1]).all() for x, _ in parts.values()):
+    if channels != 3 and all((x == x[..., :1]).all() for x, _ in parts.values()):
         parts = {part: (x[..., 0].copy(), y) for part, (x, y) in parts.items()}
     return parts, names
 
 
+def _note_strays(files: dict[str, dict[str, list[Path]]]) -> None:
+    """Pictures in a format that is not read would otherwise vanish, and whole classes with them."""
+    pictures = {path for classes in files.values() for paths in classes.values() for path in paths}
+    roots = sorted({path.parent.parent for path in pictures})
+    folders = (folder for root in roots for folder in visible(root) if folder.is_dir())
+    strays = [path for folder in folders for path in visible(folder) if path not in pictures]
+    if strays:
+        names = listed(f"{path.parent.name}/{path.name}" for path in strays[:20])
+        note(f"Left out, as no pictures of a known kind ({len(strays):,}): {names}.")
+
+
 def _classes_in(root: Path) -> dict[str, list[Path]]:
     classes = {
-        folder.name: [p for p in _visible(folder) if p.suffix.lower() in _SUFFIXES and p.is_file()]
-        for folder in _visible(root)
+        folder.name: [p for p in visible(folder) if p.suffix.lower() in _SUFFIXES and p.is_file()]
+        for folder in visible(root)
         if folder.is_dir()
     }
     return {name: paths for name, paths in classes.items() if paths}
-
-
-def _visible(folder: Path) -> list[Path]:
-    paths = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-    return sorted(paths, key=lambda path: path.name)
 
 
 def _numbers_by_value(name: str) -> tuple[bool, int, str]:

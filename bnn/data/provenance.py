@@ -21,13 +21,19 @@ def set_aside(split: Split, share: float) -> tuple[Split, Split]:
 
     Copies of a sample stay together, and every class keeps at least one sample in the rest.
     """
-    hashes = _row_hashes(split.x)
-    aside = np.zeros(len(split), bool)
-    for label in np.unique(split.y):
-        distinct = np.unique(hashes[split.y == label])
-        count = min(max(1, round(len(distinct) * share)), len(distinct) - 1)
-        aside |= np.isin(hashes, distinct[len(distinct) - count :]) & (split.y == label)
+    aside = aside_by_hash(_row_hashes(split.x), split.y, share)
     return split.take(~aside), split.take(aside)
+
+
+def aside_by_hash(hashes: np.ndarray, y: np.ndarray, share: float) -> np.ndarray:
+    """Whether each sample has one of the highest hashes of its class."""
+    aside = np.zeros(len(y), bool)
+    for members in np.split(np.argsort(y, kind="stable"), np.bincount(y).cumsum()[:-1]):
+        distinct = np.unique(hashes[members])
+        count = min(max(1, round(len(distinct) * share)), len(distinct) - 1)
+        if count > 0:
+            aside[members] = hashes[members] >= distinct[-count]
+    return aside
 
 
 def is_copied_from(test: Split, train: Split) -> bool:
@@ -51,7 +57,9 @@ def describe(name: str, train: Split, test: Split) -> dict[str, Any]:
 
 def is_recorded_test(split: Split, graph: Graph) -> bool:
     """Whether these are the very samples that training held out."""
-    return _record(graph).get("test_fingerprint") == _fingerprint(split)
+    record = _record(graph)
+    same_size = record.get("test_samples") == len(split)
+    return same_size and record.get("test_fingerprint") == _fingerprint(split)
 
 
 def trained_share(split: Split, graph: Graph) -> float:
@@ -60,6 +68,8 @@ def trained_share(split: Split, graph: Graph) -> float:
     Hashes are uniform, so the samples whose hash is low enough for the sketch are a fair draw.
     """
     text = str(_record(graph).get("training_sketch", ""))
+    if not text:
+        return 0.0
     sketch = {text[start : start + _HASH_DIGITS] for start in range(0, len(text), _HASH_DIGITS)}
     highest = max(sketch) if len(sketch) == _SKETCH_SIZE else "f" * _HASH_DIGITS
     hashes = (f"{value:0{_HASH_DIGITS}x}" for value in _row_hashes(split.x).tolist())

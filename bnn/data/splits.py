@@ -1,46 +1,32 @@
-"""Which samples of a data set train a network, and which may test it."""
+"""Which samples of a data set may test a network."""
 
 from __future__ import annotations
 
-import textwrap
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bnn.data import provenance
+from bnn.data import front_end, provenance
+from bnn.data.cells import folded, listed, number_in
 from bnn.data.dataset import Dataset, Split
-from bnn.data.sources import DataLike, load_data
+from bnn.data.holdout import TEST_SHARE, set_aside
+from bnn.data.sources import DataLike, load_for_network
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.network.raw import checked_batch
-
-TEST_SHARE = 0.2
 
 # Public test sets repeat a few of their training samples.
 _TOLERATED_OVERLAP = 0.05
 
 
-def training_splits(data: Dataset) -> tuple[Split, Split]:
-    """The samples to train on and to test on. Without a true test split, one is set aside."""
-    if data.train is None:
-        raise BnnError(f"{data.name} holds only a test split. Add training samples.")
-    if len(np.unique(data.train.y)) < 2:
-        raise BnnError(f"All training samples of {data.name} have one label. Add another class.")
-    if data.test and not provenance.is_copied_from(data.test, data.train):
-        return data.train, data.test
-    train, test = provenance.set_aside(data.train, TEST_SHARE)
-    if not test:
-        raise BnnError(f"{data.name} has too few different samples to hold some out. Add more.")
-    return train, test
+def held_out(source: DataLike, graph: Graph, label: str | None = None) -> Split:
+    """Samples that the network was not trained on, in its input's shape and with its labels.
 
-
-def validation_split(data: Dataset, train: Split, share: float) -> tuple[Split, Split]:
-    """The rest of `train`, and a share of it that is set aside as the test samples were."""
-    return provenance.set_aside(train, share)
-
-
-def held_out(source: DataLike, graph: Graph) -> Split:
-    """Samples that the network was not trained on, in its input's shape and with its labels."""
-    split, objection = _best_split(load_data(source), graph)
+    `label` names a table's label column, where the network does not know it.
+    """
+    split, objection = _best_split(load_for_network(source, graph, label), graph)
     if objection:
         raise BnnError(objection)
     return split
@@ -48,7 +34,7 @@ def held_out(source: DataLike, graph: Graph) -> Split:
 
 def simulation_samples(source: DataLike, graph: Graph) -> tuple[Split, bool]:
     """As `held_out`, but training samples will do. The flag says whether they are held out."""
-    split, objection = _best_split(load_data(source), graph)
+    split, objection = _best_split(load_for_network(source, graph), graph)
     return split, objection is None
 
 
@@ -57,16 +43,27 @@ def _best_split(data: Dataset, graph: Graph) -> tuple[Split, str | None]:
     split = data.test or data.train
     assert split is not None
     objection = _objection(data, split, graph)
-    if objection and data.train:
-        # If the network was trained with this very data, part of it was held out then.
-        aside = provenance.set_aside(data.train, TEST_SHARE)[1]
-        if provenance.is_recorded_test(aside, graph):
-            split, objection = aside, None
+    if objection and (aside := next(_parts_held_out(data, graph), None)):
+        split, objection = aside, None
     flat = graph.input.shape == (split.x[0].size,)
     x = checked_batch(graph.input, split.x.reshape(len(split), -1) if flat else split.x)
     if len(x) != len(split):
         raise BnnError(f"The network takes samples of shape {graph.input.shape}. Save one a row.")
-    return Split(x, _network_labels(data, split.y, graph)), objection
+    return Split(x, _network_labels(data, split.y, graph), columns=split.columns), objection
+
+
+def _parts_held_out(data: Dataset, graph: Graph) -> Iterator[Split]:
+    """If the network was trained with this data, part of it was held out then."""
+    if not data.train:
+        return
+    aside = set_aside(data, data.train, TEST_SHARE)[1]
+    if provenance.is_recorded_test(aside, graph):
+        yield aside
+    keys = ("split", "group", "time")
+    if data.front_end and all(data.front_end[key] == graph.front_end.get(key) for key in keys):
+        aside = front_end.stored_test(data.train, graph.front_end)
+        if aside and not _objection(replace(data, undivided=True), aside, graph):
+            yield aside
 
 
 def _objection(data: Dataset, split: Split, graph: Graph) -> str | None:
@@ -74,30 +71,41 @@ def _objection(data: Dataset, split: Split, graph: Graph) -> str | None:
         return None
     if not data.test and not data.undivided:
         return f"{data.name} holds only training samples. Give data with a test split."
-    if provenance.trained_share(split, graph) > _TOLERATED_OVERLAP:
+    shares = (
+        provenance.trained_share(split, graph),
+        front_end.trained_share(split.x, graph.front_end),
+    )
+    if max(shares) > _TOLERATED_OVERLAP:
         return (
             f"The network was trained on samples that {data.name} holds, so they cannot test it. "
-            f"Give the data that it was trained with, {provenance.source_name(graph)}, whose "
-            "held-out part is then used, or give new samples."
+            f"Give the data that it was trained with, {listed([provenance.source_name(graph)])}, "
+            "whose held-out part is then used, or give new samples."
         )
     return None
 
 
 def _network_labels(data: Dataset, y: np.ndarray, graph: Graph) -> np.ndarray:
     """Classes are matched by name. Where one side has only numbers, failing that, by position."""
-    known = {graph.class_name(label): label for label in range(graph.classes)}
+    ours = [graph.class_name(label) for label in range(graph.classes)]
+    known = {folded(name): label for label, name in enumerate(ours)}
+    known = (known if len(known) == len(ours) else {}) | {name: n for n, name in enumerate(ours)}
     present, rows = np.unique(y, return_inverse=True)
     names = [data.class_names[label] if data.class_names else str(label) for label in present]
-    unknown = [name for name in names if name not in known]
-    if not unknown:
-        return np.array([known[name] for name in names])[rows]
-    if data.class_names:
-        by_position = not graph.class_names and data.classes == graph.classes
-    else:
-        by_position = present[-1] < graph.classes
-    if not by_position:
-        raise BnnError(
-            f"{data.name} has the class {unknown[-1]!r}, but the network's {graph.classes} classes "
-            f"are {textwrap.shorten(', '.join(known), 80)}. Use the data that it was made for."
-        )
-    return y
+    found = [known.get(name, known.get(folded(name))) for name in names]
+    if None not in found:
+        return np.array(found)[rows]
+    if not data.class_names:
+        if present[-1] < graph.classes:
+            return y
+    elif not graph.class_names:
+        if data.classes == graph.classes:
+            return y
+    elif data.front_end and all(math.isnan(number_in(name)) for name in ours):
+        places = {str(label): label for label in range(graph.classes)}
+        if places.keys() >= set(names):
+            return np.array([places[name] for name in names])[rows]
+    unknown = [name for name, label in zip(names, found, strict=True) if label is None]
+    raise BnnError(
+        f"{data.name} has the class {unknown[-1]!r}, but the network's {graph.classes} classes "
+        f"are {listed(ours, 80)}. Use the data that it was made for."
+    )

@@ -8,24 +8,8 @@ import pytest
 from PIL import Image
 
 import bnn
-from bnn.cli import main
 from bnn.data import load_data
 from tests.networks import random_bytes, random_graph
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    bnn.Network(random_graph([12, 3])).save("net.bnn")
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        output, errors = capsys.readouterr()
-        assert stop.value.code == status, errors
-        return json.loads(output) if "--json" in line else errors if status else output
-
-    return run
 
 
 def test_inspect(run):
@@ -52,7 +36,8 @@ def test_eval(run):
     y = network.reference_scores(x).argmax(axis=1)
     y[:2] = (y[:2] + 1) % 3
     np.savez("data.npz", x=x, y=y)
-    assert run("eval net.bnn --data data.npz --json") == {"accuracy": 0.75, "count": 8}
+    result = run("eval net.bnn --data data.npz --json")
+    assert (result["accuracy"], result["count"]) == (0.75, 8)
 
 
 def test_build_pack_and_sim(run):
@@ -89,7 +74,8 @@ def test_bad_input_gets_one_line_and_status_2(run, line, message):
 def test_help_and_inspect_import_nothing_heavy():
     code = (
         "import sys, bnn.cli, bnn; bnn.inspect('mnist-tfc');"
-        "print({'numba', 'myhdl', 'tensorflow', 'jinja2', 'pooch', 'PIL'} & set(sys.modules))"
+        "heavy = {'numba', 'myhdl', 'tensorflow', 'jinja2', 'pooch', 'PIL', 'pandas'};"
+        "print(heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

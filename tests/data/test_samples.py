@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import ExifTags, Image
 
-from bnn.data import pictures, read_samples
+from bnn.data import held_out, load_data, pictures, read_samples
 from bnn.errors import BnnError
-from bnn.network import chain_graph
+from bnn.network import Graph, Input, chain_graph
 from tests.data.files import digits, write_picture
 from tests.networks import byte_input, random_graph
 
@@ -103,3 +103,33 @@ def test_bad_pictures(tmp_path, monkeypatch):
     monkeypatch.setattr(pictures, "MAX_PIXELS", 19)
     with pytest.raises(BnnError, match="limit of 19 pixels"):
         read(path)
+
+
+def bare_input(shape, **settings):
+    """Any input, with no weights to fit its size."""
+    layer = Input("input", (), shape, np.array([[127.5]]), **settings)
+    return Graph((layer,), ("input",))
+
+
+@pytest.mark.parametrize("size", [(5, 4), (3, 3), (1, 4)])
+@pytest.mark.parametrize("free", [False, True])
+def test_colour_reaches_its_channel_in_either_order(tmp_path, size, free):
+    pixels = digits(1, shape=(*size, 3))[0][0]
+    path, size = write_picture(tmp_path / "a.png", pixels), (None, None) if free else size
+    assert_array_equal(read_samples([path], bare_input((*size, 3)))[0], pixels)
+    first = read_samples([path], bare_input((3, *size), channels_first=True))[0]
+    assert_array_equal(first, pixels.transpose(2, 0, 1))
+
+
+def test_a_folder_is_read_to_suit_the_network(tmp_path):
+    for n in range(2):
+        write_picture(tmp_path / f"{n}/a.png", X[n])
+    graph = graph_for(3, 5, 4, channels_first=True, thresholds=[[0.5]], raw_range=(0, 1))
+    assert_array_equal(held_out(tmp_path, graph).x, np.stack([X[:2] / 255] * 3, axis=1))
+
+
+def test_npz_of_images_and_labels(outside_data):
+    path = outside_data / "larq/gtsrb_test_first500_30x30.npz"
+    data = load_data(path)
+    assert data.train.x.shape == (500, 30, 30, 3)
+    assert_array_equal(data.train.y, np.load(path)["labels"])

@@ -107,7 +107,7 @@ def test_npz_text_labels_become_names_shared_by_the_splits(tmp_path):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"images": X, "labels": Y}, "holds images, labels"),
+        ({"images": X, "y": Y}, "holds images, y"),
         ({"x": X}, "either x and y"),
         ({"x": X, "y": Y, "x_test": X, "y_test": Y}, "either x and y"),
         ({"x": X, "y": Y - 1}, "label -1"),
@@ -186,7 +186,7 @@ def test_class_folders_name_a_picture_of_another_size(tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("table.csv", "CSV is not supported"),
+        ("table.csv", "No column is named like a label"),
         ("notes.txt", "not a kind of file"),
         ("a.npz", "damaged"),
     ],
@@ -198,7 +198,7 @@ def test_other_files(tmp_path, name, message):
 
 
 def test_nothing_there(tmp_path):
-    with pytest.raises(BnnError, match="neither IDX files nor"):
+    with pytest.raises(BnnError, match="neither IDX files, tables nor"):
         load_data(tmp_path)
     with pytest.raises(BnnError, match=r"no such file.*mnist-5k"):
         load_data("minst")

@@ -1,0 +1,147 @@
+"""What `inspect` tells of a network."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bnn.network import Conv, Graph, Input, Layer, Pool, Ranks, Threshold, ValueSet, Weighted
+from bnn.network.scaling import Affine
+from bnn.network.window import Windowed
+
+Shape = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    """`shape`, `values` and `bits` describe what the layer gives, and None is a free size.
+
+    Memory is in bits, packed tightly: `weight_bits`; `threshold_bits`, which also counts scales,
+    offsets and ranks; and `result_bits` for one sample. A free size counts as 1, as in `macs`.
+    `geometry` holds the window, stride, padding and the like, where the layer has them.
+    """
+
+    name: str
+    kind: str
+    shape: Shape
+    values: str
+    weights: str | None = None
+    parameters: int = 0
+    weight_bits: int = 0
+    macs: int = 0
+    bits: int = 0
+    bits_per_weight: int | None = None
+    threshold_bits: int = 0
+    result_bits: int = 0
+    sources: tuple[str, ...] = ()
+    geometry: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InputSummary:
+    """`shape` is a raw sample's. Each value meets `thresholds`, between the ends of `reach`."""
+
+    shape: Shape
+    channels_first: bool
+    whole: bool
+    thermometer: bool
+    thresholds: int
+    per_channel: bool
+    reach: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`parameters` counts weights only. `imported` says where an imported network came from."""
+
+    layers: list[LayerSummary]
+    parameters: int
+    weight_bits: int
+    macs: int
+    class_names: list[str]
+    raw_range: tuple[float, float] | None
+    threshold_bits: int
+    outputs: list[str]
+    input: InputSummary
+    front_end: dict[str, Any]
+    imported: dict[str, str]
+
+
+def summarise(graph: Graph) -> Summary:
+    layers = [_layer(layer, graph) for layer in graph.layers]
+    imported = graph.notes.get("import")
+    return Summary(
+        layers,
+        sum(layer.parameters for layer in layers),
+        sum(layer.weight_bits for layer in layers),
+        graph.macs,
+        [graph.class_name(label) for label in range(graph.classes)],
+        graph.input.raw_range,
+        sum(layer.threshold_bits for layer in layers),
+        list(graph.outputs),
+        _input(graph.input),
+        {key: value for key, value in graph.front_end.items() if key != "training_sketch"},
+        {key: str(text) for key, text in imported.items()} if isinstance(imported, dict) else {},
+    )
+
+
+def _input(layer: Input) -> InputSummary:
+    finite = layer.thresholds[abs(layer.thresholds) < float("inf")]
+    return InputSummary(
+        layer.shape,
+        layer.channels_first,
+        layer.whole,
+        layer.thermometer,
+        layer.thresholds.shape[1],
+        len(layer.thresholds) > 1,
+        (float(finite.min()), float(finite.max())) if finite.size else None,
+    )
+
+
+def _layer(layer: Layer, graph: Graph) -> LayerSummary:
+    result = graph.tensors[layer.name]
+    values = replace(result, shape=tuple(size or 1 for size in result.shape)).size or 0
+    summary = LayerSummary(
+        layer.name,
+        layer.kind,
+        result.shape,
+        str(result.values),
+        macs=graph.macs_of(layer),
+        bits=result.values.bits,
+        threshold_bits=_threshold_bits(layer),
+        result_bits=values * result.values.bits,
+        sources=layer.sources,
+        geometry=_geometry(layer),
+    )
+    if not isinstance(layer, Weighted):
+        return summary
+    count, bits = layer.weights.size, layer.values.bits
+    return replace(
+        summary,
+        weights=str(layer.values),
+        parameters=count,
+        weight_bits=count * bits,
+        bits_per_weight=bits,
+    )
+
+
+def _threshold_bits(layer: Layer) -> int:
+    """Each table takes the width of its widest entry. The input's thresholds are 64-bit floats."""
+    if isinstance(layer, Input):
+        return 64 * layer.thresholds.size
+    if isinstance(layer, Threshold):
+        tables = [layer.thresholds]
+    elif isinstance(layer, Affine):
+        tables = [layer.scale, layer.offset]
+    else:
+        tables = [layer.ranks] if isinstance(layer, Ranks) else []
+    return sum(t.size * ValueSet(int(t.min()), int(t.max())).signed_bits for t in tables)
+
+
+def _geometry(layer: Layer) -> dict[str, Any]:
+    if not isinstance(layer, Windowed):
+        return {}
+    geometry: dict[str, Any] = {"mode": layer.mode} if isinstance(layer, Pool) else {}
+    geometry |= {"window": layer.window.size, "stride": layer.stride, "dilation": layer.dilation}
+    geometry |= {"padding": layer.padding, "pad_value": vars(layer)["pad_value"]}
+    return geometry | ({"groups": layer.groups} if isinstance(layer, Conv) else {})

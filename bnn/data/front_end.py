@@ -1,0 +1,74 @@
+"""What a network remembers of the table that it was trained on. See docs/data.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from bnn.data import dividing, overlap
+from bnn.data.dataset import Split
+from bnn.data.settings import TableSettings
+from bnn.errors import MALFORMED, BnnError
+
+_KIND = "table"
+_MOST_NAMES = 1000
+
+
+def describe(settings: TableSettings) -> dict[str, Any]:
+    record = asdict(settings) | {"columns": list(settings.columns)}
+    del record["ignore"]
+    return {"kind": _KIND} | record
+
+
+def describe_division(
+    settings: TableSettings, train: Split, test: Split, units: tuple[str, ...]
+) -> dict[str, Any]:
+    """What finds the held-out samples again in a table that has changed since."""
+    assert train.origins is not None and test.origins is not None
+    record: dict[str, Any] = {"training_sketch": overlap.sketch(train.x)}
+    if settings.split in ("file", "group"):
+        codes = dividing.unit_codes(units)
+        held = np.isin(codes, test.origins["unit"]) & ~np.isin(codes, train.origins["unit"])
+        record["held_out"] = sorted(units[n] for n in np.flatnonzero(held))[:_MOST_NAMES]
+    elif settings.split == "time" and settings.time:
+        later = test.origins["when"][test.origins["when"] > train.origins["when"].max()]
+        record["held_out_from"] = float(later.min()) if len(later) else None
+    return record
+
+
+def settings_in(front_end: Mapping[str, Any]) -> TableSettings | None:
+    """None unless the samples came from a table."""
+    if front_end.get("kind") != _KIND:
+        return None
+    with _distrusted():
+        names = [field.name for field in fields(TableSettings) if field.name != "ignore"]
+        return TableSettings(**{name: front_end[name] for name in names})
+
+
+def trained_share(x: np.ndarray, front_end: Mapping[str, Any]) -> float:
+    if "training_sketch" not in front_end:
+        return 0.0
+    with _distrusted():
+        return overlap.sketched_share(x, front_end["training_sketch"])
+
+
+def stored_test(split: Split, front_end: Mapping[str, Any]) -> Split:
+    """The samples of the files or groups that were held out, or of a later time."""
+    assert split.origins is not None
+    with _distrusted():
+        if front_end.get("held_out_from") is not None:
+            return split.take(split.origins["when"] >= float(front_end["held_out_from"]))
+        codes = dividing.unit_codes(front_end.get("held_out", ()))
+        return split.take(np.isin(split.origins["unit"], codes))
+
+
+@contextmanager
+def _distrusted() -> Iterator[None]:
+    try:
+        yield
+    except (BnnError, *MALFORMED) as error:
+        raise BnnError("The network's record of its table is damaged. Copy it again.") from error

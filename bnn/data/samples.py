@@ -1,0 +1,94 @@
+"""Samples without labels, from the files that `bnn predict` takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bnn.data.arrays import read_npy
+from bnn.data.folders import is_table
+from bnn.data.photos import read_digit, reads_digits
+from bnn.data.picture_input import as_raw, picture_form
+from bnn.data.pictures import read_picture
+from bnn.data.sources import naming
+from bnn.data.tables import read_unlabelled
+from bnn.errors import BnnError
+from bnn.files import StrPath
+from bnn.network import Graph
+from bnn.network.raw import checked_batch
+from bnn.progress import note
+from bnn.vision.framing import SIDE
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One file's raw samples. `rows` gives the row from 0 on which each starts, if it has rows."""
+
+    path: Path
+    x: np.ndarray
+    rows: np.ndarray | None = None
+    columns: tuple[str, ...] = ()
+
+    def sample_names(self) -> list[str]:
+        if self.rows is None:
+            return [str(self.path)]
+        return [f"{self.path} row {row + 1}" for row in self.rows.tolist()]
+
+
+def read_batches(paths: Sequence[StrPath], graph: Graph) -> list[Batch]:
+    """A batch for each picture, `.npy` file and table. With free sizes, their shapes may differ."""
+    if not paths:
+        raise BnnError("There is nothing to read. Give pictures, tables or .npy files.")
+    batches = [_read_file(Path(path), graph) for path in paths]
+    layer = graph.input
+    scaled = layer.raw_range is None and 0 < layer.thresholds.max() < 1
+    if scaled and any(batch.rows is None for batch in batches):
+        note("The network's input thresholds lie below 1, and pictures are given as 0 to 255.")
+    return batches
+
+
+def read_samples(paths: Sequence[StrPath], graph: Graph) -> np.ndarray:
+    """One raw batch from pictures, tables and `.npy` batches, in the order given."""
+    batches = read_batches(paths, graph)
+    for batch in batches:
+        if batch.x.shape[1:] != batches[0].x.shape[1:]:
+            raise BnnError(f"{batch.path} differs in size from {paths[0]}. Give them one by one.")
+    return np.concatenate([batch.x for batch in batches])
+
+
+def _read_file(path: Path, graph: Graph) -> Batch:
+    if is_table(path):
+        with naming(path):
+            x, rows, columns = read_unlabelled(path, graph)
+            flat = len(graph.input.shape) == 1
+            x = checked_batch(graph.input, x.reshape(len(x), -1) if flat else x)
+            return Batch(path, x, rows, columns)
+    if path.suffix.lower() == ".npy":
+        with naming(path):
+            x = checked_batch(graph.input, read_npy(path))
+            return Batch(path, x, np.arange(len(x)))
+    pixels = as_raw(_read_picture(path, graph), graph.input)
+    with naming(path):
+        return Batch(path, checked_batch(graph.input, pixels[None]))
+
+
+def _read_picture(path: Path, graph: Graph) -> np.ndarray:
+    """With the input's own order of axes, since 3 x 3 x 3 could be read either way."""
+    form, layer = picture_form(graph), graph.input
+    if form is None:
+        raise BnnError(
+            f"The network takes samples of shape {layer.shape}, which are not pictures. "
+            f"Give an .npy or .csv file in place of {path}."
+        )
+    if (form.size, form.channels) == ((SIDE, SIDE), 1) and reads_digits(graph):
+        pixels = read_digit(path, graph)[..., None]
+    else:
+        pixels = read_picture(path, form.size, form.channels)
+    if form.flat:
+        return pixels.ravel()
+    if len(layer.shape) < 3:
+        return pixels[..., 0]
+    return np.moveaxis(pixels, -1, 0) if layer.channels_first else pixels
