@@ -1,6 +1,7 @@
 """The cost model against Yosys and the simulator, on designs that it was not fitted to.
 
-With --calibrate, fit its rates to other designs first, and write bnn/build/rates.json.
+With --calibrate, fit its rates to other designs first, and write bnn/build/rates.json. The
+rates of multi-bit parts are fitted after the rest, and `--calibrate multi-bit` fits only those.
 """
 
 import argparse
@@ -17,14 +18,17 @@ sys.path.insert(0, str(ROOT))
 
 import bnn
 from bnn.build.contents import Target, build_files
-from bnn.build.cost import estimate, map_memories, part_sizes
+from bnn.build.cost import estimate, map_memories, multi_bit_sizes, part_sizes
 from bnn.build.devices import find_device
 from bnn.build.folder import open_build
 from bnn.files import write_folder
-from bnn.network import dense_chain
+from bnn.network import BINARY, TERNARY, dense_chain
 from bnn.pack.shape import Shape
 from bnn.pack.sizing import size_engine
+from tests.low_bit import LOW_BIT, even_chain, signed, unsigned
 from tests.networks import random_graph
+
+RATES = ROOT / "bnn/build/rates.json"
 
 # (layer sizes, shape, engine options, network options). The weights are random.
 CALIBRATION = [
@@ -47,6 +51,15 @@ CALIBRATION = [
     ([900, 300, 10], "2x16", {"banks": 3, "stream_width": 16}, {}),
     ([30, 60, 10], "32x16", {"loadable": True, "spare": False}, {}),
 ]
+# (layer sizes, shape, engine options, weights, activations).
+MULTI_BIT_CALIBRATION = [
+    ([100, 30, 4], "1x16", {"stream_width": 16}, TERNARY, TERNARY),
+    ([60, 12, 5], "2x16", {"stream_width": 16}, signed(8), unsigned(8)),
+    ([200, 60, 10], "8x16", {"stream_width": 16}, BINARY, unsigned(3)),
+    ([300, 40, 10], "2x64", {"batch": 2}, signed(3), unsigned(5)),
+    ([200, 50, 8], "4x16", {"loadable": True, "spare": False}, signed(4), unsigned(2)),
+    ([120, 64, 6], "8x32", {}, signed(6), unsigned(2)),
+]
 # (network, options of `bnn build`, device).
 HELD_OUT = [
     ("mnist-tfc", {}, "xc7"),
@@ -59,34 +72,56 @@ HELD_OUT = [
     ("mnist-sfc", {"lanes": 128, "loadable": True}, "ecp5"),
     ("mnist-tfc", {"lanes": 128, "batch": 2}, "ice40-hx8k"),
     ("mnist-sfc", {"cycles": 2000, "device": "ice40-up5k"}, "ice40-up5k"),
+    ("ternary", {"lanes": 256, "batch": 2}, "xc7"),
+    ("4-bit", {"lanes": 256, "loadable": True}, "ecp5"),
+    ("ternary", {"lanes": 128}, "ice40-hx8k"),
 ]
 
 
-def calibrate(family):
-    device, sizes, counts = find_device(family), [], []
-    for layers, shape, engine, network in CALIBRATION:
-        graph = random_graph(layers, **network)
-        spec = size_engine(dense_chain(graph), Shape.parse(shape), **engine)
-        with tempfile.TemporaryDirectory() as folder:
-            write_folder(folder, build_files(graph, spec, Target("bnn_design", "verilog")), "build")
-            result = bnn.synthesise(folder, family)
-        sizes.append(part_sizes(spec, map_memories(spec, device)))
-        counts.append({"luts": result.luts, "ffs": result.ffs})
-        print(
-            family, shape, engine, counts[-1], result.brams, estimate(spec, device), file=sys.stderr
-        )
-    rates = {}
+def synthesised(family, graph, shape, engine):
+    spec = size_engine(dense_chain(graph), Shape.parse(shape), **engine)
+    with tempfile.TemporaryDirectory() as folder:
+        write_folder(folder, build_files(graph, spec, Target("bnn_design", "verilog")), "build")
+        result = bnn.synthesise(folder, family)
+    print(family, shape, engine, result.luts, result.ffs, result.brams, file=sys.stderr, flush=True)
+    return spec, {"luts": result.luts, "ffs": result.ffs}
+
+
+def fit_rates(family, designs, rates, multi_bit):
+    """Fit one kind of part to what the other kind's `rates` leave unexplained."""
+    results = [synthesised(family, *design) for design in designs]
+    sizes = [part_sizes(spec, map_memories(spec, find_device(family))) for spec, _ in results]
+    parts = [n for n in sizes[0] if (n in multi_bit_sizes(results[0][0])) == multi_bit]
     for cell in ("luts", "ffs"):
+        kept = {part: rate for part, rate in rates[cell].items() if part not in parts}
+        counts = np.array([count[cell] for _, count in results])
+        known = np.array([sum(rate * s[part] for part, rate in kept.items()) for s in sizes])
         # Each row is divided by its count, so that the relative error is what is least.
-        rows = [np.array([*s.values()]) / c[cell] for s, c in zip(sizes, counts, strict=True)]
-        fitted, _ = nnls(np.array(rows), np.ones(len(rows)))
-        rates[cell] = {part: round(r, 3) for part, r in zip(sizes[0], fitted, strict=True) if r}
-    return rates
+        rows = np.array([[s[part] for part in parts] for s in sizes]) / counts[:, None]
+        fitted, _ = nnls(rows, 1 - known / counts)
+        rates[cell] = kept | {part: round(r, 3) for part, r in zip(parts, fitted, strict=True) if r}
+
+
+def calibrate(everything):
+    binary = [
+        (random_graph(sizes, **net), shape, engine) for sizes, shape, engine, net in CALIBRATION
+    ]
+    wide = [
+        (even_chain(sizes, *values), shape, engine)
+        for sizes, shape, engine, *values in MULTI_BIT_CALIBRATION
+    ]
+    rates = json.loads(RATES.read_text())
+    for family, own in rates.items():
+        if everything:
+            fit_rates(family, binary, own, multi_bit=False)
+        fit_rates(family, wide, own, multi_bit=True)
+        RATES.write_text(json.dumps(rates, indent=1) + "\n")
 
 
 def compare(network, options, device):
     with tempfile.TemporaryDirectory() as folder:
-        built = bnn.build_design(network, folder, hdl="verilog", **options)
+        source = bnn.Network(even_chain(*LOW_BIT[network])) if network in LOW_BIT else network
+        built = bnn.build_design(source, folder, hdl="verilog", **options)
         model = estimate(open_build(folder).spec, find_device(device))
         real, simulated = bnn.synthesise(folder, device), bnn.simulate(folder, count=12)
     assert simulated.mismatches == 0
@@ -102,10 +137,9 @@ def compare(network, options, device):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calibrate", action="store_true")
-    if parser.parse_args().calibrate:
-        fitted = {family: calibrate(family) for family in ("xc7", "ecp5", "ice40")}
-        (ROOT / "bnn/build/rates.json").write_text(json.dumps(fitted, indent=1) + "\n")
+    parser.add_argument("--calibrate", nargs="?", const="all", choices=["all", "multi-bit"])
+    if scope := parser.parse_args().calibrate:
+        calibrate(scope == "all")
     else:
         print("| Design (shape × batch) | Device | Cycles | Block RAMs | LUTs | Error |")
         print("| --- | --- | ---: | ---: | ---: | ---: |")

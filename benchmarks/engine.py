@@ -4,13 +4,18 @@ Cycles are simulated, logic is synthesised, and Fmax is routed. `--only` picks r
 """
 
 import argparse
+import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
 import bnn
+from tests.low_bit import LOW_BIT, even_chain
 
 SYNTHESISED = {
     "baseline": {"shape": "1024x1"},
@@ -72,6 +77,13 @@ def synthesised(options):
     )
 
 
+def low_bit(name):
+    built, simulated, result = measure(bnn.Network(even_chain(*LOW_BIT[name])), {}, device="xc7")
+    assert result.dsps == 0
+    cycles = (f"{simulated.cycles_per_sample:,.6g}", f"{simulated.latency_cycles:,}")
+    row(name, built.shape, *cycles, f"{result.luts:,}", f"{result.ffs:,}", result.brams)
+
+
 def routed(network, options):
     _, simulated, result = measure(network, options, route=True)
     rams = f"{result.brams} + {result.sprams} large" if result.sprams else result.brams
@@ -101,7 +113,7 @@ def cpu_core():
 
 
 if __name__ == "__main__":
-    names = [*SYNTHESISED, *ROUTED, "cpu"]
+    names = [*SYNTHESISED, *LOW_BIT, *ROUTED, "cpu"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     chosen = parser.parse_args().only
@@ -112,6 +124,10 @@ if __name__ == "__main__":
             synthesised(SYNTHESISED[name])
     for peer, (cycles, luts, brams, efficiency) in PEERS.items():
         row(peer, "", cycles, "", luts, "", "", brams, "", efficiency)
+    header("Widths", "Shape", "Cycles", "Latency", "LUTs", "Flip-flops", "Block RAMs")
+    for name in chosen:
+        if name in LOW_BIT:
+            low_bit(name)
     header("Design", "Cycles", "LUTs", "Flip-flops", "Block RAMs", "Fmax (MHz)", "Images a second")
     for name in chosen:
         if name in ROUTED:

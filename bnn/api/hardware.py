@@ -10,6 +10,7 @@ from bnn.api.network import NetworkLike, load
 from bnn.build.choose import Wishes, choose_engine
 from bnn.build.contents import Target, build_files
 from bnn.build.devices import find_device
+from bnn.build.dma import built_sample_bytes
 from bnn.build.folder import open_build
 from bnn.build.names import identifier
 from bnn.errors import BnnError
@@ -98,7 +99,7 @@ def build_design(
     files = write_folder(output, build_files(network.graph, spec, target), "build")
     pace = timing(chain, spec)
     if axi_dma:
-        words = ceil_div(chain.dense_layers[0].fan_in, axi_dma) + 1
+        words = ceil_div(8 * built_sample_bytes(chain, spec), axi_dma) + 1
         if words > pace.cycles_per_sample:
             note(f"Through a {axi_dma}-bit DMA, a sample takes at least {words} cycles.")
     if baud and not clock_mhz:

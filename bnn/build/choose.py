@@ -11,7 +11,7 @@ from bnn.build.cost import Resources, estimate
 from bnn.build.devices import SPRAM_WIDTH, Device, find_device
 from bnn.errors import BnnError
 from bnn.network import DenseChain
-from bnn.pack.schedule import layer_walks, timing
+from bnn.pack.schedule import LayerWalk, layer_walks, timing
 from bnn.pack.shape import MAX_LANES, MIN_LANES, WORD_BITS, Shape, check_lanes, power_of_two
 from bnn.pack.sizing import MAX_BATCH, MAX_STREAM_WIDTH, MAX_WEIGHT_ROWS, check_batch, size_engine
 from bnn.pack.spec import EngineSpec
@@ -73,7 +73,7 @@ class Chooser:
         self._sized = cache(self._size)
         self._timed = cache(self._time)
         self._roomy_layouts = cache(self._find_roomy_layouts)
-        self._rows = cache(self._count_rows)
+        self._walks = cache(self._walk)
 
     def choose(self, device: Device | None) -> Candidate:
         """With `cycles`, the smallest that meets them; with a device alone, the fastest that
@@ -99,7 +99,7 @@ class Chooser:
         for shape, batch in sorted(plans, key=_least_luts):
             if _least_luts((shape, batch)) > (best.area if best else device.luts):
                 break
-            if self._rows(shape) <= cycles * batch:
+            if self._steps(shape) <= cycles * batch:
                 for candidate in self._fitting(shape, batch, device):
                     if candidate.cycles <= cycles and (not best or candidate.area < best.area):
                         best = candidate
@@ -107,9 +107,9 @@ class Chooser:
 
     def _fastest(self, plans: list[tuple[Shape, int]], device: Device) -> Candidate:
         best = None
-        for shape, batch in sorted(plans, key=lambda plan: self._rows(plan[0]) / plan[1]):
+        for shape, batch in sorted(plans, key=lambda plan: self._steps(plan[0]) / plan[1]):
             # A reply takes a cycle for each class, and one for the label.
-            if best and max(self._rows(shape) / batch, self.chain.last.neurons + 1) >= best.cycles:
+            if best and max(self._steps(shape) / batch, self.chain.last.neurons + 1) >= best.cycles:
                 break
             for candidate in self._fitting(shape, batch, device):
                 if not best or candidate.cycles < best.cycles:
@@ -176,9 +176,14 @@ class Chooser:
         batches = [wishes.batch] if wishes.batch else _ALL_BATCHES if search else [1]
         return [(shape, batch) for shape in shapes for batch in batches]
 
-    def _count_rows(self, shape: Shape) -> int:
-        ring = shape.ring_for(self.chain.dense_layers[0].fan_in)
-        return sum(walk.rows for walk in layer_walks(self.chain, shape, ring))
+    def _walk(self, shape: Shape) -> list[LayerWalk]:
+        return layer_walks(self.chain, shape, shape.ring_for(self.chain.dense_layers[0].fan_in))
+
+    def _rows(self, shape: Shape) -> int:
+        return sum(walk.rows for walk in self._walks(shape))
+
+    def _steps(self, shape: Shape) -> int:
+        return sum(walk.cycles for walk in self._walks(shape))
 
     def _size(self, shape: Shape, banks: int, for_spram: bool, width: int | None) -> EngineSpec:
         if width is None:

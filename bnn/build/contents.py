@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,12 +17,12 @@ from bnn.build.uart import uart_files
 from bnn.build.vendor import check_clock, vendor_files
 from bnn.errors import BnnError
 from bnn.files import digest
-from bnn.network import Graph, dense_chain, storage
+from bnn.network import Graph, Input, dense_chain, storage
 from bnn.pack.image import load_image
+from bnn.pack.packets import is_one_bit_each
 from bnn.pack.program import pack_network
 from bnn.pack.romfiles import FORMATS
-from bnn.pack.schedule import timing
-from bnn.pack.shape import ceil_div
+from bnn.pack.schedule import sample_beats, timing
 from bnn.pack.spec import IMAGE_VERSION, EngineSpec
 from bnn.pack.words import as_words, rom_files
 from bnn.rtl.link.spec import bit_cycles, link_spec
@@ -116,7 +117,8 @@ def _manifest(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, Any]:
     chain = dense_chain(graph)
     cycles, inputs = timing(chain, spec), chain.dense_layers[0].fan_in
     return {
-        "version": MANIFEST_VERSION,
+        # Older releases can read all others.
+        "version": 1 if is_one_bit_each(chain.input) and not spec.multi_bit else MANIFEST_VERSION,
         "image_version": IMAGE_VERSION,
         "name": target.name,
         "hdl": target.hdl,
@@ -130,10 +132,10 @@ def _manifest(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, Any]:
         "input_stream": {
             "width": spec.stream_width,
             "values_per_beat": spec.stream_width,
-            "beats": ceil_div(inputs, spec.stream_width),
+            "beats": sample_beats(chain, spec),
             "byte_order": "little",
             "shape": graph.input.shape,
-            "one_if_raw_exceeds": graph.input.thresholds[:, 0].tolist(),
+            **_encoding(chain.input),
         },
         "output_stream": {
             "width": spec.output_width,
@@ -143,4 +145,17 @@ def _manifest(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, Any]:
             "class_names": graph.class_names,
         },
         "engine": spec.to_json(),
+    }
+
+
+def _encoding(layer: Input) -> dict[str, Any]:
+    # JSON has no infinity.
+    thresholds = layer.thresholds.clip(-sys.float_info.max, sys.float_info.max)
+    if is_one_bit_each(layer):
+        return {"one_if_raw_exceeds": thresholds[:, 0].tolist()}
+    return {
+        "planes": layer.values.bits,
+        "thermometer": layer.thermometer,
+        "channels_first": layer.channels_first,
+        "thresholds": thresholds.tolist(),
     }

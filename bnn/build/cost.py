@@ -118,7 +118,7 @@ def part_sizes(spec: EngineSpec, memories: Memories) -> dict[str, float]:
         "leaves": paired * batch * (shape.neurons + 1) * leaves,
         "pair_registers": paired * (not spec.weights_registered) * shape.lanes,
         "weight_registers": spec.weights_registered * shape.lanes,
-        "accumulators": paired * batch * counters,
+        "accumulators": paired * (not spec.multi_bit) * batch * counters,
         "counters": shape.rotating * batch * counters,
         "buffers": batch * spec.buffer_bits,
         "slices": batch * shape.slice_bits,
@@ -132,6 +132,17 @@ def part_sizes(spec: EngineSpec, memories: Memories) -> dict[str, float]:
         "loader": spec.loadable,
         "loader_stream": spec.loadable * spec.stream_width,
         "loader_row": spec.loadable * max(shape.lanes, counters),
+    } | multi_bit_sizes(spec)
+
+
+def multi_bit_sizes(spec: EngineSpec) -> dict[str, float]:
+    """The parts that only a multi-bit engine has."""
+    slots, neurons = spec.batch * bool(spec.multi_bit), spec.shape.neurons
+    return {
+        "plane_control": bool(spec.multi_bit) * spec.layer_fields.width,
+        "plane_terms": slots * neurons * index_bits(4 * spec.shape.inputs),
+        "plane_totals": slots * neurons * spec.capacity.sum_bits,
+        "plane_words": slots * spec.buffer_bits * (spec.activation_bits - 1),
     }
 
 

@@ -19,7 +19,7 @@ from bnn.rtl.engine.core import engine
 from bnn.rtl.top import Design
 
 MANIFEST = "manifest.json"
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 NETWORK = "network.bnn"
 IMAGE = "image.bin"
 

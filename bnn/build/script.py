@@ -7,11 +7,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from bnn.network import Graph, dense_chain, reference
+from bnn.network import Graph, Input, dense_chain, reference
 from bnn.pack.image import load_image
 from bnn.pack.packets import Packet, request, sample_packets, score_packets, status_packet
 from bnn.pack.program import pack_network
 from bnn.pack.spec import EngineSpec, Request, Status
+
+_FAR = 1e300
 
 
 class Action(IntEnum):
@@ -37,7 +39,7 @@ class Script:
         self.lines += [(Action.SEND, packet.kind, 0, beat) for beat in packet.beats[:beats]]
 
     def send_samples(self, graph: Graph, raw: np.ndarray) -> None:
-        samples = sample_packets(reference.encode(graph, raw), self.spec.stream_width)
+        samples = sample_packets(graph, raw, self.spec.stream_width)
         replies = score_packets(reference.scores(graph, raw), self.spec.output_width)
         for sample, reply in zip(samples, replies, strict=True):
             self.send(sample, reply)
@@ -65,14 +67,29 @@ class Script:
 
 
 def synthetic_samples(graph: Graph, count: int) -> np.ndarray:
-    """Seeded random raw data that lies on either side of the input's thresholds."""
+    """Seeded random raw data, spread evenly over the input's levels."""
     layer = graph.input
-    shape = (count, *(size or 1 for size in layer.shape))
+    shape = (count, *(size or 1 for size in layer.channels_last_shape))
     # The legacy generator's stream is frozen, so builds are the same under every NumPy.
-    high = np.random.RandomState(0).random_sample(shape) < 0.5
-    threshold = layer.thresholds[:, 0]
-    low_value, high_value = layer.raw_range or (threshold - 1, threshold + np.abs(threshold) + 1)
-    return np.where(high, high_value, low_value)
+    draws = np.random.RandomState(0).random_sample(shape)
+    raws = _raw_levels(layer)
+    levels = raws.shape[1] - 1 - (draws * raws.shape[1]).astype(np.uint8)
+    samples = raws[np.arange(len(raws)), levels]
+    return np.moveaxis(samples, -1, 1) if layer.channels_first else samples
+
+
+def _raw_levels(layer: Input) -> np.ndarray:
+    """For each row of thresholds, a raw value of each level that the raw range allows."""
+    limits = layer.thresholds.clip(-_FAR, _FAR)
+    first, last = limits[:, :1], limits[:, -1:]
+    low, high = layer.raw_range or (first - 1, last + np.abs(last) + 1)
+    # A value at a threshold does not exceed it, so it has the level below.
+    raws = np.hstack(
+        [np.broadcast_to(low, first.shape), limits[:, 1:], np.broadcast_to(high, last.shape)]
+    )
+    if layer.whole:
+        return np.floor(raws).clip(np.ceil(low), np.floor(high))
+    return raws.clip(low, high)
 
 
 def _beats(packets: Iterable[Packet]) -> Iterator[tuple[int, int, int]]:

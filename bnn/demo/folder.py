@@ -16,7 +16,7 @@ from bnn.demo.wrapper import OPEN_CONSTRAINTS, wrapper_facts, wrapper_files
 from bnn.errors import BnnError
 from bnn.network import Graph, dense_chain
 from bnn.pack.image import load_image
-from bnn.pack.packets import sample_packets
+from bnn.pack.packets import level_packets
 from bnn.pack.program import pack_network
 from bnn.pack.spec import EngineSpec
 from bnn.rtl.demo.system import SystemSpec, system, system_ports
@@ -55,7 +55,7 @@ def design_demo(graph: Graph, board: Board, framing: Framing) -> Demo:
     chain, engine = dense_chain(graph), _engine_for(graph, board)
     program = pack_network(chain, engine)
     image = load_image(program, engine) if engine.loadable else b""
-    (stored,) = sample_packets(stored_picture().reshape(1, -1), _STREAM_WIDTH)
+    (stored,) = level_packets(stored_picture().reshape(1, -1) // 255, 1, _STREAM_WIDTH)
     spec = SystemSpec(
         framing=framing,
         engine=engine,
@@ -103,7 +103,9 @@ def stored_picture() -> np.ndarray:
 
 def _check_network(graph: Graph) -> None:
     """The finder gives ink as 255 and paper as 0, and the display shows the class's index."""
-    layer = graph.input
+    layer = dense_chain(graph).input
+    if layer.thresholds.shape[1] > 1:
+        layer.refuse("takes shades of grey, and the demo gives one bit a pixel. Try camera-digits")
     sides = [size for size in layer.shape if size != 1]
     low, high = layer.raw_range or (-math.inf, math.inf)
     tells_ink = ((max(low, 0) <= layer.thresholds) & (layer.thresholds < min(high, 255))).all()

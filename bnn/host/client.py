@@ -17,7 +17,7 @@ from bnn.host.protocol import (
     Response,
     reply_beat_bytes,
 )
-from bnn.network import Graph, dense_chain, reference
+from bnn.network import Graph, dense_chain
 from bnn.pack.image import load_image
 from bnn.pack.packets import Packet, sample_packets, status_packet
 from bnn.pack.program import pack_network
@@ -82,7 +82,7 @@ class Client:
         """The device's integer class scores, one row for each raw sample."""
         graph, width = self.outline.graph, self.engine.stream_width
         rows = []
-        for sample in sample_packets(reference.encode(graph, raw), width):
+        for sample in sample_packets(graph, raw, width):
             content = b"".join(beat.to_bytes(width // 8, "little") for beat in sample.beats)
             reply = self._transact(Request.SAMPLE, content, graph.classes + 1)
             *row, label = reply.beats

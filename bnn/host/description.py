@@ -7,11 +7,10 @@ everything in it is checked and bounded.
 from __future__ import annotations
 
 import json
-import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,18 @@ import numpy as np
 from bnn.data.provenance import NOTES_KEY, source_name
 from bnn.errors import MALFORMED, BnnError
 from bnn.host.protocol import MAX_PAGES, PAGE_BYTES, PROTOCOL_VERSION
-from bnn.network import BINARY, Dense, Graph, Input, Scores, Threshold, chain_graph
+from bnn.network import (
+    BINARY,
+    Dense,
+    Graph,
+    Input,
+    Scores,
+    Threshold,
+    ValueSet,
+    chain_graph,
+    dense_chain,
+)
+from bnn.pack.packets import is_one_bit_each
 from bnn.pack.sizing import MAX_BATCH, MAX_CLASSES, MAX_STREAM_WIDTH
 from bnn.pack.spec import IMAGE_VERSION, EngineSpec
 
@@ -99,16 +109,29 @@ def read_note(record: bytes, engine: EngineSpec) -> Outline:
 
 def _outlines(graph: Graph) -> list[dict[str, Any]]:
     """The whole outline, and then one without the class names."""
-    layer = graph.input
+    layer = dense_chain(graph).input
     outline = {
         "shape": layer.shape,
-        "thresholds": layer.thresholds[:, 0].tolist(),
+        **_encoding(layer),
         "range": layer.raw_range,
         "classes": graph.classes,
         # Pictures are prepared to suit the data that a network was trained on.
         "data": source_name(graph)[:_MAX_NAME_LENGTH] if NOTES_KEY in graph.notes else None,
     }
+    extras = {"whole": layer.whole, "spans": layer.spans, "front_end": dict(graph.front_end)}
+    outline |= {key: value for key, value in extras.items() if value}
     return [outline | {"names": graph.class_names}, outline | {"names": None}]
+
+
+def _encoding(layer: Input) -> dict[str, Any]:
+    """A client that knows only `thresholds` refuses the other form, and so cannot misread it."""
+    if is_one_bit_each(layer):
+        return {"thresholds": layer.thresholds[:, 0].tolist()}
+    return {
+        "levels": layer.thresholds.tolist(),
+        "thermometer": layer.thermometer,
+        "channels_first": layer.channels_first,
+    }
 
 
 def _record(content: dict[str, Any], room: int) -> bytes | None:
@@ -132,6 +155,7 @@ def _engine(data: dict[str, Any]) -> EngineSpec:
     capacity = engine.capacity
     for count in (*astuple(engine.shape), *engine.banks, *astuple(capacity)[:-1]):
         _within(count, 1, _MAX_COUNT)
+    _within(engine.threshold_rows, 1, _MAX_COUNT)
     _within(capacity.table_rows, 0, _MAX_COUNT)
     _within(capacity.classes, 1, MAX_CLASSES)
     _within(engine.batch, 1, MAX_BATCH)
@@ -143,14 +167,13 @@ def _engine(data: dict[str, Any]) -> EngineSpec:
 
 
 def _outline(data: dict[str, Any], engine: EngineSpec) -> Outline:
-    shape = tuple(_within(size, 1, _MAX_COUNT) for size in data["shape"])
-    inputs = _within(math.prod(shape), 1, engine.capacity.inputs)
+    first = _input(data)
+    _within(first.values.bits, 1, engine.input_bits)
+    inputs = _within(first.gives().size, 1, engine.capacity.inputs)
     classes = _within(data["classes"], 1, engine.capacity.classes)
-    thresholds = np.array(data["thresholds"], float)[:, None]
-    raw_range = None if data["range"] is None else tuple(data["range"])
     # Readers of samples take a whole graph, so one neuron stands in for the hidden layers.
     layers = [
-        Input("input", (), shape, thresholds, raw_range),
+        first,
         Dense("hidden", (), np.ones((1, inputs), np.int8), BINARY),
         Threshold("sign", (), np.zeros((1, 1), int)),
         Dense("last", (), np.ones((classes, 1), np.int8), BINARY),
@@ -158,7 +181,28 @@ def _outline(data: dict[str, Any], engine: EngineSpec) -> Outline:
     ]
     names = data["names"]
     notes = {} if data["data"] is None else {NOTES_KEY: {"name": str(data["data"])}}
-    return Outline(chain_graph(layers, tuple(names or ()), notes), names is not None)
+    graph = chain_graph(layers, tuple(names or ()), notes)
+    return Outline(replace(graph, front_end=dict(data.get("front_end", {}))), names is not None)
+
+
+def _input(data: dict[str, Any]) -> Input:
+    if "levels" in data:
+        thresholds = np.array(data["levels"], float)
+    else:
+        thresholds = np.array(data["thresholds"], float)[:, None]
+    thermometer, steps = bool(data.get("thermometer")), thresholds.shape[1]
+    return Input(
+        "input",
+        (),
+        tuple(_within(size, 1, _MAX_COUNT) for size in data["shape"]),
+        thresholds,
+        None if data["range"] is None else tuple(data["range"]),
+        BINARY if thermometer or steps == 1 else ValueSet(0, steps),
+        thermometer=thermometer,
+        whole=bool(data.get("whole")),
+        channels_first=bool(data.get("channels_first")),
+        spans=tuple(map(float, data.get("spans", ()))),
+    )
 
 
 def _picture(shape: Any) -> tuple[int, int] | None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from bnn.errors import BnnError
+from bnn.network import folding
+from bnn.network.folding import Owed
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
 from bnn.network.levels import Input, Threshold
-from bnn.network.scaling import Ranks, Scores
+from bnn.network.scaling import Ranks, Rescale, Scores
+from bnn.network.spatial import Reshape
 from bnn.network.values import Tensor
 from bnn.network.weighted import Dense
 
@@ -29,25 +32,90 @@ class DenseChain:
     def dense_layers(self) -> tuple[Dense, ...]:
         return (*(dense for dense, _ in self.hidden), self.last)
 
+    @property
+    def activations(self) -> tuple[Input | Threshold, ...]:
+        """The source of each dense layer."""
+        return (self.input, *(threshold for _, threshold in self.hidden))
+
 
 def dense_chain(graph: Graph) -> DenseChain:
-    """View a graph as a chain, or refuse the first layer that breaks it."""
+    """View a graph as a chain with the same scores, or refuse the first layer that breaks it.
+
+    Reshapes have no effect on it. Rescales and further thresholds are folded into their
+    neighbours, so the chain's layers may differ from the graph's, its input included.
+    """
     for before, layer in zip(graph.layers, graph.layers[1:], strict=False):
         if layer.sources != (before.name,):
             layer.refuse("starts a branch, and only a single chain of layers is supported")
-    body = graph.layers[1:]
-    if not body or len(body) % 2 or graph.outputs != (body[-1].name,):
+        if not isinstance(layer, Dense | Threshold | Rescale | Reshape | Scores | Ranks):
+            layer.refuse(f"is a {layer.kind} layer, and only dense layers are supported")
+    body = [layer for layer in graph.layers[1:] if not isinstance(layer, Reshape)]
+    end = graph.layers[-1]
+    if not body or graph.outputs != (end.name,) or len(graph.tensors[end.name].shape) != 1:
         raise BnnError("The network must end in a dense layer and scores, as its only output.")
-    hidden: list[tuple[Dense, Threshold]] = []
-    for dense, after in zip(body[::2], body[1::2], strict=True):
-        if not isinstance(dense, Dense):
-            dense.refuse("stands where a dense layer is needed")
-        if after is body[-1] and isinstance(after, Scores | Ranks):
-            return DenseChain(graph.input, tuple(hidden), dense, graph.tensors[dense.name], after)
+
+    layers = iter(body)
+    source: Input | Threshold = graph.input
+    sources: list[Input | Threshold] = []
+    dense_layers: list[Dense] = []
+    while True:
+        source, dense, owed = _next_dense(graph, source, layers)
+        after, clamp, owed = _after_sums(graph, dense, owed, layers)
+        dense, owed = folding.rising(owed, dense)
+        sources.append(source)
+        dense_layers.append(dense)
         if not isinstance(after, Threshold):
-            after.refuse("stands where a threshold is needed")
-        hidden.append((dense, after))
-    body[-1].refuse("stands where scores are needed")
+            break
+        source = folding.into_threshold(owed, clamp, after)
+    if extra := next(layers, None):
+        extra.refuse("stands after the scores")
+    first, *thresholds = sources
+    assert isinstance(first, Input)
+    sums = dense.gives(Tensor((dense.fan_in,), source.values))
+    hidden = tuple(zip(dense_layers, cast(list[Threshold], thresholds), strict=False))
+    return DenseChain(first, hidden, dense, sums, folding.into_scores(owed, sums, after))
+
+
+def _next_dense(
+    graph: Graph, source: Input | Threshold, layers: Iterator[Layer]
+) -> tuple[Input | Threshold, Dense, Owed]:
+    """The activation and the dense layer, with all that stands between them folded in."""
+    owed = folding.nothing_owed(source)
+    last: Layer = source
+    for last in layers:
+        if isinstance(last, Dense):
+            return source, *folding.into_weights(owed, last)
+        if isinstance(last, Rescale) and not _clamps(graph, last):
+            owed = owed.then(folding.owed_by(last))
+        elif isinstance(last, Rescale | Threshold):
+            source, owed = folding.requantised(source, owed, last, graph.tensors[last.name].values)
+        else:
+            last.refuse("stands where a dense layer is needed")
+    last.refuse("stands where scores are needed")
+
+
+def _after_sums(
+    graph: Graph, dense: Dense, owed: Owed, layers: Iterator[Layer]
+) -> tuple[Threshold | Scores | Ranks, Rescale | None, Owed]:
+    """What takes a dense layer's sums, the rescale that clamps them first, and what they owe."""
+    clamp = None
+    last: Layer = dense
+    for last in layers:
+        if isinstance(last, Threshold):
+            return last, clamp, owed
+        if clamp is not None:
+            clamp.refuse("clamps sums, which is supported only just before a threshold")
+        if isinstance(last, Scores | Ranks):
+            return last, None, owed
+        if not isinstance(last, Rescale):
+            last.refuse("stands where a threshold is needed")
+        owed, clamp = owed.then(folding.owed_by(last)), last if _clamps(graph, last) else None
+    last.refuse("stands where scores are needed")
+
+
+def _clamps(graph: Graph, layer: Rescale) -> bool:
+    free = replace(layer, least=None, most=None).gives(graph.tensors[layer.sources[0]])
+    return free.values != graph.tensors[layer.name].values
 
 
 def chain_graph(

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import math
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
+from bnn.network.levels import MAX_ACTIVATION_BITS
 from bnn.pack.bits import Fields
+from bnn.pack.capacity import Capacity, MultiBit
 from bnn.pack.shape import Shape, ceil_div, index_bits, power_of_two
 
 # Goes up with any change to the layout of a load image, or to the timing that it encodes.
@@ -46,27 +48,12 @@ class Status(IntEnum):
 
 
 @dataclass(frozen=True)
-class Capacity:
-    """The most that a network may need of each resource."""
-
-    inputs: int
-    hidden_neurons: int
-    classes: int
-    layers: int
-    planes: int
-    weight_rows: int
-    neuron_groups: int
-    sum_bits: int
-    score_bits: int
-    table_rows: int
-
-
-@dataclass(frozen=True)
 class EngineSpec:
     """`banks` are the depths of the weight memories.
 
     A score is `offset + (matches << score_shift)`, or `offset + scale · matches` where
     `score_shift` is None. With `capacity.table_rows`, that is the address of the score instead.
+    An engine without `multi_bit` has activations of two levels, and binary or ternary weights.
     """
 
     shape: Shape
@@ -76,9 +63,13 @@ class EngineSpec:
     banks: tuple[int, ...]
     score_shift: int | None
     capacity: Capacity
+    multi_bit: MultiBit | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        data = asdict(self)
+        if not self.multi_bit:
+            del data["multi_bit"]  # a load image holds a checksum of this
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> EngineSpec:
@@ -86,10 +77,16 @@ class EngineSpec:
             "shape": Shape(**data["shape"]),
             "banks": tuple(data["banks"]),
             "capacity": Capacity(**data["capacity"]),
+            "multi_bit": MultiBit(**data["multi_bit"]) if "multi_bit" in data else None,
         }
         spec = cls(**data | parts)
         counts = (*asdict(spec.shape).values(), spec.batch, spec.stream_width, *spec.banks)
         *limits, table_rows = asdict(spec.capacity).values()
+        if spec.multi_bit:
+            limits += astuple(spec.multi_bit)
+            widest = max(spec.input_bits, spec.activation_bits)
+            if spec.shape.rotating or widest > MAX_ACTIVATION_BITS or spec.capacity.planes > 16:
+                raise ValueError("not the specification of an engine")
         whole = all(type(n) is int and 0 < n <= 2**30 for n in (*counts, *limits))
         optional = all(
             type(n) is int and 0 <= n <= 2**30 for n in (table_rows, spec.score_shift or 0)
@@ -99,7 +96,23 @@ class EngineSpec:
             raise ValueError("not the specification of an engine")
         return spec
 
+    @property
+    def limits(self) -> dict[str, int]:
+        """The most of each resource, the widths first."""
+        return (asdict(self.multi_bit) if self.multi_bit else {}) | asdict(self.capacity)
+
     # Streams and buffers
+
+    @property
+    def input_bits(self) -> int:
+        return self.multi_bit.input_bits if self.multi_bit else 1
+
+    @property
+    def activation_bits(self) -> int:
+        return self.multi_bit.activation_bits if self.multi_bit else 1
+
+    def plane_beats(self, inputs: int) -> int:
+        return ceil_div(inputs, self.stream_width)
 
     @property
     def output_width(self) -> int:
@@ -113,11 +126,13 @@ class EngineSpec:
 
     @property
     def input_words(self) -> int:
-        return ceil_div(self.capacity.inputs, self.buffer_bits)
+        """The low bits of a word's address choose its plane, here and in the hidden buffers."""
+        return ceil_div(self.capacity.inputs, self.buffer_bits) * power_of_two(self.input_bits)
 
     @property
     def hidden_words(self) -> int:
-        return ceil_div(self.capacity.hidden_neurons, self.buffer_bits)
+        words = ceil_div(self.capacity.hidden_neurons, self.buffer_bits)
+        return words * power_of_two(self.activation_bits)
 
     @property
     def input_ring(self) -> int:
@@ -130,9 +145,13 @@ class EngineSpec:
         return tuple(depth - (len(self.banks) > 1) for depth in self.banks)
 
     @property
+    def threshold_rows(self) -> int:
+        return self.multi_bit.threshold_rows if self.multi_bit else self.capacity.neuron_groups
+
+    @property
     def thresholds_in_blocks(self) -> bool:
         """A very few rows are cheaper as logic."""
-        return self.capacity.neuron_groups > 4
+        return self.threshold_rows > 4
 
     @property
     def scores_in_logic(self) -> bool:
@@ -165,30 +184,50 @@ class EngineSpec:
         """From there to its counts at the accumulators."""
         if self.shape.rotating:
             return 0
-        return tree_cycles(self.shape.inputs // 2) + (not self.weights_registered)
+        tree = tree_cycles(self.shape.inputs // 2) + (not self.weights_registered)
+        return tree + bool(self.multi_bit)
 
     @property
     def feedback_cycles(self) -> int:
         """From a group's last step to the first step that may read its results.
 
         Accumulate, compare, write, and the two cycles by which a read precedes the datapath.
+        A multi-bit engine writes every plane, and adds a cycle for each of the layer's thresholds.
         """
-        return self.count_cycles + 5
+        return self.count_cycles + 4 + self.activation_bits
 
     # Rows of the small memories
 
     @property
     def layer_fields(self) -> Fields:
-        """A layer's loop counts, each less one, and the idle cycles that follow it."""
+        """A layer's loop counts, each less one, and the idle cycles that follow it.
+
+        On a multi-bit engine, `repeats` are a group's cycles, and the fields after `last` say
+        what happens in them.
+        """
         capacity, shape = self.capacity, self.shape
-        longest_input = max(capacity.inputs, capacity.hidden_neurons)
-        most_neurons = max(capacity.classes, capacity.hidden_neurons)
+        slices = ceil_div(max(capacity.inputs, capacity.hidden_neurons), shape.slice_bits)
+        groups = index_bits(ceil_div(max(capacity.classes, capacity.hidden_neurons), shape.neurons))
+        if not self.multi_bit:
+            return Fields(
+                repeats=index_bits(capacity.planes * (shape.neurons if shape.rotating else 1)),
+                slices=index_bits(slices),
+                groups=groups,
+                pause=index_bits(self.feedback_cycles),
+                last=1,
+            )
+        levels, widest = 1 << self.activation_bits, max(self.input_bits, self.activation_bits)
         return Fields(
-            repeats=index_bits(capacity.planes * (shape.neurons if shape.rotating else 1)),
-            slices=index_bits(ceil_div(longest_input, shape.slice_bits)),
-            groups=index_bits(ceil_div(most_neurons, shape.neurons)),
-            pause=index_bits(self.feedback_cycles),
+            repeats=index_bits(max(levels, slices * capacity.planes * widest)),
+            slices=1,
+            groups=groups,
+            pause=index_bits(self.feedback_cycles + levels),
             last=1,
+            plane_slices=index_bits(slices),
+            input_planes=index_bits(widest),
+            weight_planes=index_bits(capacity.planes),
+            signed_weights=1,
+            levels=self.activation_bits,
         )
 
     @property
@@ -199,10 +238,12 @@ class EngineSpec:
     @property
     def setting_fields(self) -> Fields:
         """What the streams' ends need to know. Counts are less one, but for `classes`."""
+        beats = self.plane_beats(self.capacity.inputs)
         return Fields(
-            input_beats=index_bits(ceil_div(self.capacity.inputs, self.stream_width)),
+            input_beats=index_bits(beats * self.input_bits),
             last_beat_mask=self.stream_width,
             classes=self.capacity.classes.bit_length(),
+            **({"plane_beats": index_bits(beats), "doubled": 1} if self.multi_bit else {}),
         )
 
     @cached_property
@@ -213,7 +254,7 @@ class EngineSpec:
         return {
             "settings": (1, self.setting_fields.width),
             "layers": (capacity.layers, self.layer_fields.width),
-            "thresholds": (capacity.neuron_groups, self.shape.neurons * capacity.sum_bits),
+            "thresholds": (self.threshold_rows, self.shape.neurons * capacity.sum_bits),
             "scores": (capacity.classes, self.score_fields.width),
             **table,
             "weights": (capacity.weight_rows, self.shape.lanes),

@@ -6,6 +6,7 @@ after the last count. `opens` marks a sum's first count, and comes with `starts`
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from myhdl import SignalType, always, always_comb, block, concat, modbv
@@ -31,6 +32,7 @@ def paired_dot(
     inputs: SignalType,
     sums: Accumulators,
     register_pairs: bool,
+    tally: Callable[..., Parts] | None = None,
 ) -> Parts:
     """Each neuron's slice of `weights` against `inputs`, counting one bit for every two.
 
@@ -39,7 +41,8 @@ def paired_dot(
     into `starts`, and `Σpx` is `shared`: one more tree, whatever the number of neurons.
 
     `inputs` arrives as the first of each pair, with `px` above. With `register_pairs`, the `b`
-    bits are registered before they are counted, which takes a clock more.
+    bits are registered before they are counted, which takes a clock more. A `tally` block takes the
+    counts in place of `accumulate`.
     """
     neurons, half = len(sums.totals), len(inputs) // 2
     depth, spare_count = tree_cycles(half), leaf_count(half)
@@ -62,7 +65,7 @@ def paired_dot(
     return (
         popcount(clock, valids, pairs, spares, counts),
         parts,
-        accumulate(clock, valids[depth], counts, spares[depth], sums),
+        (tally or accumulate)(clock, valids[depth], counts, spares[depth], sums),
     )
 
 

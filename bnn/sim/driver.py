@@ -36,7 +36,9 @@ class Options:
     def bench_settings(self, build: Build) -> dict[str, int]:
         spec = build.spec
         # A loaded network may be slower than the one that the engine was built for.
-        slowest = spec.capacity.weight_rows + spec.batch * spec.capacity.classes * spec.value_bits
+        slowest = spec.capacity.weight_rows * max(spec.input_bits, spec.activation_bits)
+        slowest += spec.threshold_rows * spec.activation_bits
+        slowest += spec.batch * spec.capacity.classes * spec.value_bits
         return {
             "stall": round(self.stall * 65536),
             "seed": self.seed % 65536,

@@ -5,7 +5,7 @@ import pytest
 
 from bnn.build.script import Script
 from bnn.network import Dense, Scores, Threshold, chain_graph, reference
-from bnn.pack.packets import Packet, sample_packets
+from bnn.pack.packets import Packet, level_packets
 from bnn.pack.spec import Reply
 from tests.engines import check_script, make_build
 from tests.networks import byte_input
@@ -65,6 +65,6 @@ def test_all_inputs_high(tmp_path, case, shape):
     assert reference.scores(graph, raw).tolist() == [scores]
     build = make_build(tmp_path, graph, shape)
     script, wrap = Script(build.spec), 1 << build.spec.output_width
-    (sample,) = sample_packets(np.ones_like(raw), build.spec.stream_width)
+    (sample,) = level_packets(np.ones_like(raw), 1, build.spec.stream_width)
     script.send(sample, Packet(Reply.SCORES, (*(score % wrap for score in scores), winner)))
     check_script(build, script, "ghdl" if shape == "16x16" else "myhdl")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bnn
 from bnn.build.script import Script
-from bnn.network import dense_chain, reference
+from bnn.network import dense_chain
 from bnn.pack.packets import sample_packets
 from bnn.pack.schedule import timing
 from bnn.sim.check import check_build
@@ -24,7 +24,7 @@ def disturbed_script(build, graph, reset_after):
     """Samples, after a reset that cut one sample off and others short in the pipeline."""
     spec, script = build.spec, Script(build.spec)
     raw = random_bytes(graph, 2 * spec.batch + 1)
-    first = sample_packets(reference.encode(graph, raw), spec.stream_width)[0]
+    first = sample_packets(graph, raw, spec.stream_width)[0]
     if spec.loadable:
         script.load(graph)
     script.send_samples(graph, raw[: spec.batch])

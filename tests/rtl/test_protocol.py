@@ -17,7 +17,7 @@ from tests.networks import random_bytes, random_graph
 
 GRAPH = random_graph([70, 20, 5])
 RAW = random_bytes(GRAPH, 3)
-SAMPLE = sample_packets(reference.encode(GRAPH, RAW), 32)[0]
+SAMPLE = sample_packets(GRAPH, RAW, 32)[0]
 
 every_simulator = pytest.mark.parametrize("simulator", ["myhdl", "ghdl", "verilator"])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from myhdl import Signal, block
 
@@ -14,6 +15,7 @@ from bnn.rtl.engine.datapath import accumulators, datapath
 from bnn.rtl.engine.intake import intake
 from bnn.rtl.engine.links import Batch, Finish, Handover, Load, Step
 from bnn.rtl.engine.loader import loader, write_ports
+from bnn.rtl.engine.multi_bit import multi_bit_datapath
 from bnn.rtl.engine.results import Token, results
 from bnn.rtl.engine.scorer import scorer
 from bnn.rtl.engine.sequencer import sequencer
@@ -73,11 +75,21 @@ def engine(
             clocking, spec, source, settings, starved, replying, handover, load, store, store_slot
         ),
         sequencer(clocking, spec, table, handover, replying, starved, claim, batch, step),
-        datapath(
+        (partial(multi_bit_datapath, table) if spec.multi_bit else datapath)(
             clocking, spec, step, contents["weights"], thresholds, store, store_slot, sums, finish
         ),
         results(
-            clocking, spec, settings["classes"], claim, batch, sums, finish, advance, token, matches
+            clocking,
+            spec,
+            settings["classes"],
+            claim,
+            batch,
+            sums,
+            finish,
+            advance,
+            token,
+            matches,
+            settings.get("doubled"),
         ),
         scorer(clocking, spec, contents, claim, token, matches, advance, replying, sink),
     )

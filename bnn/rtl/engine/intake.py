@@ -7,6 +7,7 @@ from myhdl import Signal, SignalType, always, always_comb, block, concat
 from bnn.pack.shape import index_bits
 from bnn.pack.spec import EngineSpec, Request, Status
 from bnn.rtl.engine.links import STATUS_BITS, Handover, Load
+from bnn.rtl.engine.planes import store_planes
 from bnn.rtl.gather import gather_control, gather_word
 from bnn.rtl.memory import Port
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, vector
@@ -126,6 +127,9 @@ def intake(
         load.last.next = stream.last
         load.data.next = stream.data
 
+    if spec.multi_bit:
+        planes = store_planes(clocking, spec, settings, keep, ends, stream.data, word, store)
+        return decode, control, forward, planes
     placing = gather_control(clocking, keep, ends, chunks, position, word, store.enable)
     gathering = gather_word(clocking.clock, keep, position, chunk, store.data)
     return decode, control, forward, placing, gathering

@@ -39,8 +39,12 @@ def results(
     advance: SignalType,
     token: Token,
     matches: SignalType,
+    doubled: SignalType | None,
 ) -> Parts:
-    """Once the last layer ends, give one `token` each `advance`; its `matches` follow two later."""
+    """Once the last layer ends, give one `token` each `advance`; its `matches` follow two later.
+
+    A multi-bit engine has nothing to subtract, but its totals may be `doubled`.
+    """
     slots, width = spec.batch, spec.capacity.sum_bits
     claimed, statuses = batch.statuses, vectors(slots, STATUS_BITS)
     emitting, last_slot = bit(), vector(index_bits(slots))
@@ -99,6 +103,15 @@ def results(
             offset.next = offsets[token_slot]
             matches.next = total - offset
 
+    @always(clocking.clock.posedge)
+    def halve() -> None:
+        if advance:
+            total.next = totals[token_slot]
+            if doubled == 1:
+                matches.next = total >> 1
+            else:
+                matches.next = total
+
     holders = [
         hold(
             clocking.clock,
@@ -113,7 +126,7 @@ def results(
         )
         for n in range(slots)
     ]
-    return emit, subtract, holders
+    return emit, subtract if doubled is None else halve, holders
 
 
 @block
