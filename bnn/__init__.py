@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from bnn.api.analysis import predict as predict
     from bnn.api.demo import build_demo as build_demo
     from bnn.api.doctor import doctor as doctor
+    from bnn.api.exchange import export as export
+    from bnn.api.exchange import import_model as import_model
     from bnn.api.fitting import fit as fit
     from bnn.api.hardware import build_design as build_design
     from bnn.api.hardware import pack_weights as pack_weights
@@ -32,6 +34,8 @@ _HOMES = {
     "build_demo": "demo",
     "build_design": "hardware",
     "evaluate": "analysis",
+    "export": "exchange",
+    "import_model": "exchange",
     "inspect": "analysis",
     "connect": "link",
     "listen": "link",

@@ -11,3 +11,9 @@ class CheckError(BnnError):
 
 # What reading well-formed JSON of the wrong structure can raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def briefly(error: Exception) -> str:
+    """Another library's message, cut to fit into one line of ours."""
+    words = "".join(c if c.isprintable() else " " for c in str(error)[:400]).split()
+    return " ".join(words)[:120] or type(error).__name__

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,22 @@ class Window:
     stride: tuple[int, ...]
     dilation: tuple[int, ...]
     padding: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def plain(
+        cls, size: Sequence[int], stride: Sequence[int] = (), apart: Sequence[int] = ()
+    ) -> Window:
+        """With no padding. Stride and dilation are 1 unless given."""
+        ones = (1,) * len(size)
+        return cls(tuple(size), tuple(stride) or ones, tuple(apart) or ones, ((0, 0),) * len(size))
+
+    def padded_same(self, lengths: Sequence[int]) -> Window:
+        """Padded so that there is a position for every stride. An odd cell goes after."""
+        totals = [
+            max(0, (length - 1) // stride * stride + self.span(axis) - length)
+            for axis, (length, stride) in enumerate(zip(lengths, self.stride, strict=True))
+        ]
+        return replace(self, padding=tuple((total // 2, total - total // 2) for total in totals))
 
     @property
     def taps(self) -> int:

@@ -1,0 +1,251 @@
+"""`import_model` and `export`: networks from other tools, and back. See docs/import.md."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bnn.api.analysis import inspect
+from bnn.api.network import Network, NetworkLike, load
+from bnn.api.summary import LayerSummary
+from bnn.convert import samples, source
+from bnn.convert.check import Check
+from bnn.convert.inputs import Scaling
+from bnn.convert.lowering import MAX_MODEL_BYTES
+from bnn.data import DataLike, Dataset, Split, load_data, simulation_samples
+from bnn.errors import BnnError, CheckError
+from bnn.files import StrPath, write_file
+from bnn.network import Graph, Input
+from bnn.network.raw import checked_batch
+
+_RANDOM_SAMPLES, _DATA_SAMPLES, _LOSSY_SAMPLES = 64, 256, 1024
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`checked` says what was compared with the source, and `check` holds the counts.
+
+    `losses` lists what was rounded on request. The accuracies are on the samples of the check,
+    where those have labels.
+    """
+
+    network: Network
+    layers: list[LayerSummary]
+    input: str
+    checked: str
+    check: Check
+    losses: list[str]
+    accuracy: float | None
+    source_accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: list[Path]
+
+
+def import_model(
+    model: Any,
+    output: StrPath | None = None,
+    *,
+    input_scale: ArrayLike | None = None,
+    input_offset: ArrayLike | None = None,
+    input_threshold: ArrayLike | None = None,
+    input_range: tuple[float, float] | None = None,
+    input_shape: Sequence[int] | None = None,
+    class_names: Sequence[str] = (),
+    data: DataLike | None = None,
+    quantise: int | None = None,
+    check: bool = True,
+) -> Imported:
+    """Lower a live Larq model, or an `.h5`, `.keras` or QONNX file, and check it on samples.
+
+    The model's input is `raw × input_scale + input_offset`; with an `input_threshold`, `raw` first
+    becomes 1 above it and else 0. Each may be given by channel. `input_range` bounds raw values,
+    and `input_shape` fills in the sizes that a model leaves free.
+
+    `data` gives the samples of the check, which are otherwise random. `quantise` allows float
+    weights to be rounded to that many bits, and real-valued activations to 8.
+    """
+    if quantise is not None and quantise not in range(1, 9):
+        raise BnnError(f"Weights cannot be rounded to {quantise} bits. Give 1 to 8.")
+    path = Path(model) if isinstance(model, str | os.PathLike) else None
+    if path and output and path.resolve() == Path(output).resolve():
+        raise BnnError(f"The output would replace the model {path}. Name another file.")
+    dataset = None if data is None else load_data(data)
+    with _naming(path):
+        opened = _open(path or model, input_shape, check)
+        scaling = _scaling(opened, input_scale, input_offset, input_threshold)
+        scaling = replace(scaling, raw_range=input_range or scaling.raw_range)
+        if quantise:
+            scaling = _allowing_rounding(scaling, dataset)
+        calibration = partial(_calibration, dataset) if dataset else None
+        lowered = source.lower(opened, scaling, quantise, calibration)
+        graph = opened.known.restore(lowered.graph)
+        graph = _with_names(graph, class_names or opened.known.class_names, dataset)
+        lowered = replace(lowered, graph=graph)
+        compared = _compare(opened, lowered, scaling, dataset) if check else _NOT_COMPARED
+    facts = {
+        "source": path.name if path else model.name,
+        "input": samples.describe(graph.input, scaling),
+    }
+    facts |= {"checked": compared.text} | (
+        {"rounded": "; ".join(lowered.losses)} if lowered.losses else {}
+    )
+    name = Path(output).stem if output else Path(facts["source"]).stem
+    network = Network(replace(graph, notes={"import": facts}), name)
+    if output:
+        network.save(output)
+    summary = inspect(network).layers
+    return Imported(
+        network,
+        summary,
+        facts["input"],
+        compared.text,
+        compared.check,
+        lowered.losses,
+        *compared.accuracies,
+    )
+
+
+def export(network: NetworkLike, output: StrPath, *, to: str = "qonnx") -> Exported:
+    """Write a network for other tools. A folder as `output` gets a file of the network's name."""
+    if to.lower() not in ("qonnx", "onnx"):
+        raise BnnError(f"There is no export to {to!r}. Give qonnx.")
+    from bnn.convert.onnx.export import to_qonnx
+
+    loaded, path = load(network), Path(output)
+    if path.is_dir() or str(output).endswith(("/", "\\")):
+        path /= f"{loaded.name}.onnx"
+    if path.suffix.lower() == ".bnn":
+        raise BnnError(f"{path} is the name of a network. Name the export like model.onnx.")
+    write_file(path, to_qonnx(loaded.graph, loaded.name))
+    return Exported([path])
+
+
+@dataclass(frozen=True)
+class _Compared:
+    text: str
+    check: Check = Check()  # noqa: RUF009
+    accuracies: tuple[float | None, float | None] = (None, None)
+
+
+_NOT_COMPARED = _Compared("nothing, as the check was turned off")
+
+
+def _open(model: Any, shape: Sequence[int] | None, use_tensorflow: bool) -> source.Source:
+    """A file's first bytes show its kind, whatever it is called."""
+    from bnn.convert import keras
+
+    if not isinstance(model, Path):
+        if not hasattr(model, "to_json"):
+            raise BnnError(f"A {type(model).__name__} is not a Keras model. Give one, or a file.")
+        return keras.open_live(model, shape)
+    if not model.is_file():
+        raise BnnError("It is not a file. Give an .h5, .keras or .onnx file.")
+    if model.stat().st_size > MAX_MODEL_BYTES:
+        raise BnnError(f"It is larger than the limit of {MAX_MODEL_BYTES >> 20} MB.")
+    with model.open("rb") as file:
+        start = file.read(4)
+    if start in (b"\x89HDF", b"PK\x03\x04"):
+        return keras.open_file(model, start.startswith(b"PK"), shape, use_tensorflow)
+    from bnn.convert.onnx.source import OnnxSource
+
+    return OnnxSource(model, shape)
+
+
+def _scaling(
+    opened: source.Source,
+    scale: ArrayLike | None,
+    offset: ArrayLike | None,
+    threshold: ArrayLike | None,
+) -> Scaling:
+    if any(given is not None for given in (scale, offset, threshold)):
+        return Scaling(
+            1.0 if scale is None else scale, 0.0 if offset is None else offset, threshold
+        )
+    if opened.known.scaling is None:
+        raise BnnError(
+            "The model does not say how its input was scaled. Give --input-scale 1/255 if it took "
+            "pixels as 0 to 1, --input-scale 1/127.5 --input-offset -1 for -1 to 1, "
+            "--input-threshold 127 for 0 or 1, or --input-scale 1 if it took raw values."
+        )
+    return opened.known.scaling
+
+
+def _allowing_rounding(scaling: Scaling, data: Dataset | None) -> Scaling:
+    raw_range = scaling.raw_range
+    if data and not raw_range and not samples.are_bytes(x := _for_training(data).x):
+        raw_range = (x.min().item(), x.max().item())
+    return replace(scaling, raw_range=raw_range, rounded=True)
+
+
+def _for_training(data: Dataset) -> Split:
+    split = data.train or data.test
+    assert split
+    return split
+
+
+def _calibration(data: Dataset, layer: Input) -> np.ndarray:
+    return checked_batch(layer, _spread(_for_training(data), _DATA_SAMPLES).x)
+
+
+def _spread(split: Split, count: int) -> Split:
+    """Samples from all over a split, which may be sorted by class."""
+    return split.take(np.unique(np.linspace(0, len(split) - 1, count).astype(int)))
+
+
+def _with_names(graph: Graph, names: Sequence[str], data: Dataset | None) -> Graph:
+    if not names and data and len(data.class_names) == graph.classes:
+        names = data.class_names
+    if len(set(names)) < len(names):
+        raise BnnError("Two of the class names are the same. Rename one.")
+    return replace(graph, class_names=tuple(names))
+
+
+def _compare(
+    opened: source.Source, lowered: source.Lowered, scaling: Scaling, data: Dataset | None
+) -> _Compared:
+    graph, labels = lowered.graph, None
+    if data:
+        count = _LOSSY_SAMPLES if lowered.losses else _DATA_SAMPLES
+        split = _spread(simulation_samples(data, graph)[0], count)
+        raw, labels, kind = split.x, split.y, f"samples of {data.name}"
+    else:
+        raw, kind = samples.random_raw(graph.input, _RANDOM_SAMPLES), "random inputs"
+    try:
+        check, theirs = source.compare(
+            opened, lowered, raw, partial(scaling.model_input, graph.input)
+        )
+    except source.CannotRunError as error:
+        return _Compared(f"nothing, as {error}")
+    text = f"{opened.runner}'s label on {check.same_labels:,} of {check.count:,} {kind}"
+    if check.activations:
+        text += (
+            f", and {check.activations - check.rounded:,} of its {check.activations:,} activations"
+        )
+    if not lowered.losses and (check.rounded or check.same_labels < check.count):
+        text += "; each difference is the source's float32 rounding at a boundary"
+    if labels is None or theirs.shape != labels.shape:
+        return _Compared(text, check)
+    ours = Network(graph).reference_scores(raw).argmax(axis=-1)
+    return _Compared(
+        text, check, (float(np.mean(ours == labels)), float(np.mean(theirs == labels)))
+    )
+
+
+@contextmanager
+def _naming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except BnnError as error:
+        kind = CheckError if isinstance(error, CheckError) else BnnError
+        raise kind(f"Cannot import {path or 'the model'}. {error}") from error

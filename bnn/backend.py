@@ -1,0 +1,1 @@
+from bnn.train.backend import keras as keras, larq as larq, tf as tf

@@ -1,0 +1,127 @@
+"""Reading a Keras model's configuration and weights, as data."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from bnn.convert.keras.calls import Call, Calls, Place
+from bnn.convert.lowering import MAX_MODEL_BYTES, MAX_WEIGHTS
+from bnn.errors import MALFORMED, BnnError, briefly
+
+Variables = dict[Place, list[np.ndarray]]
+"""Each layer's weights, in Keras's own order."""
+
+Admit = Callable[[Calls], None]
+"""Refuses unknown layers, before any weight is read."""
+
+
+def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
+    with _damage_named(), h5py.File(path, "r") as file:
+        if "model_config" not in file.attrs:
+            raise BnnError("It holds weights but no model. Save it with model.save().")
+        calls = Calls.of(json.loads(file.attrs["model_config"]))
+        admit(calls)
+
+        def datasets(call: Call) -> list[h5py.Dataset]:
+            group = _member(file, f"model_weights/{call.place[0][0]}")
+            names = np.array(group.attrs.get("weight_names", ()), object).tolist()
+            names = [name.decode() if isinstance(name, bytes) else name for name in names]
+            # A nested model lists the weights of all its layers together.
+            own = [n for n in names if len(call.place) == 1 or f"/{call.name}/" in f"/{n}"]
+            return [_member(group, name) for name in own]
+
+        return calls, _variables(calls, datasets)
+
+
+def read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
+    with _damage_named(), zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_MODEL_BYTES:
+            raise BnnError(f"It unpacks to more than the limit of {MAX_MODEL_BYTES >> 20} MB.")
+        if "config.json" not in archive.namelist():
+            raise BnnError("It is not a Keras file. From PyTorch or Brevitas, export QONNX.")
+        calls = Calls.of(json.loads(archive.read("config.json")))
+        admit(calls)
+        with h5py.File(io.BytesIO(archive.read("model.weights.h5")), "r") as file:
+
+            def datasets(call: Call) -> list[h5py.Dataset]:
+                steps = [_snake_case(kind) + f"_{n}" * bool(n) for _, kind, n in call.place]
+                for parent in ("layers", "_layer_checkpoint_dependencies"):
+                    group = "".join(f"{parent}/{step}/" for step in steps) + "vars"
+                    if _leads_to_member(file, group):
+                        return [_member(file, f"{group}/{n}") for n in range(len(file[group]))]
+                return []
+
+            return calls, _variables(calls, datasets)
+
+
+def read_live(model: Any, admit: Admit) -> tuple[Calls, Variables, Mapping[Place, Any]]:
+    """Also gives the model's own layers."""
+    if not model.built:
+        raise BnnError(f"The model {model.name!r} is not built. Give it an input shape.")
+    try:
+        config = json.loads(model.to_json())
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise BnnError(
+            f"The model {model.name!r} has no configuration ({briefly(error)}). "
+            "Build it from Keras's and Larq's own layers."
+        ) from error
+    with _damage_named():
+        calls = Calls.of(config)
+    admit(calls)
+    layers = {}
+    for call in calls.calls:
+        layer = model
+        for name, _, _ in call.place:
+            layer = layer.get_layer(name)
+        layers[call.place] = layer
+    return calls, {place: layer.get_weights() for place, layer in layers.items()}, layers
+
+
+def _variables(calls: Calls, datasets: Callable[[Call], list[h5py.Dataset]]) -> Variables:
+    found = {call.place: datasets(call) for call in calls.calls}
+    every = [dataset for group in found.values() for dataset in group]
+    if sum(math.prod(dataset.shape) for dataset in every) > MAX_WEIGHTS:
+        raise BnnError(f"It has more than the limit of {MAX_WEIGHTS:,} weights.")
+    if any(d.external or d.is_virtual or d.dtype.kind not in "fiu" for d in every):
+        raise BnnError("Its weights are not numbers in the file itself. Save it again.")
+    return {place: [np.asarray(d, np.float32) for d in group] for place, group in found.items()}
+
+
+def _member(group: h5py.Group, path: str) -> Any:
+    if not _leads_to_member(group, path):
+        raise KeyError(path)
+    return group[path]
+
+
+def _leads_to_member(group: h5py.Group, path: str) -> bool:
+    """A link could lead into another of the user's files, so none is followed."""
+    for step in path.split("/"):
+        if not isinstance(group.get(step, getlink=True), h5py.HardLink):
+            return False
+        group = group[step]
+    return True
+
+
+def _snake_case(name: str) -> str:
+    """As Keras names a class's folder: `QuantConv2D` is `quant_conv2d`."""
+    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
+    except (*MALFORMED, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise BnnError("It is cut off, damaged or not a Keras model. Save it again.") from error

@@ -1,0 +1,93 @@
+"""The layer classes that are read, and the settings that each honours. All others are refused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from bnn.convert.keras import functions, layers
+from bnn.convert.keras.calls import Call, Calls
+from bnn.convert.real import Real
+
+
+class Kind(NamedTuple):
+    lower: Callable[..., Real]
+    settings: frozenset[str]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _kinds(names: Iterable[str], lower: Callable[..., Real], settings: str = "") -> dict[str, Kind]:
+    return dict.fromkeys(names, Kind(lower, _words(settings)))
+
+
+def _in_1d_and_2d(*names: str) -> list[str]:
+    return [f"{name}{axes}D" for name in names for axes in (1, 2)]
+
+
+_WEIGHTED = "activation use_bias input_quantizer kernel_quantizer"
+_CONV = f"""{_WEIGHTED} filters kernel_size strides padding pad_values data_format dilation_rate
+    groups depth_multiplier depthwise_quantizer pointwise_quantizer"""
+_CONVS = _in_1d_and_2d("Conv", "DepthwiseConv", "SeparableConv")
+_ONLY_IN_TRAINING = _words(
+    """ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNoise Identity
+    RandomBrightness RandomContrast RandomFlip RandomRotation RandomTranslation RandomZoom
+    SpatialDropout1D SpatialDropout2D"""
+)
+
+KINDS = {
+    **_kinds(["Dense", "QuantDense"], layers.dense, f"{_WEIGHTED} units"),
+    **_kinds([*_CONVS, *(f"Quant{name}" for name in _CONVS)], layers.conv, _CONV),
+    **_kinds(["BatchNormalization"], layers.batch_norm, "axis epsilon center scale renorm"),
+    **_kinds(["Normalization"], layers.normalization, "axis mean variance"),
+    **_kinds(["Rescaling"], layers.rescaling, "scale offset"),
+    **_kinds(["Activation"], layers.activation, "activation"),
+    **_kinds(["Softmax"], layers.softmax, "axis"),
+    **_kinds(["ReLU"], layers.relu, "max_value negative_slope threshold"),
+    **_kinds(["LeakyReLU", "PReLU"], layers.leaky_relu, "alpha negative_slope shared_axes"),
+    **_kinds(
+        _in_1d_and_2d("MaxPooling", "AveragePooling", "GlobalMaxPooling", "GlobalAveragePooling"),
+        layers.pool,
+        "pool_size strides padding data_format keepdims",
+    ),
+    **_kinds(_in_1d_and_2d("UpSampling"), layers.upsampling, "size data_format interpolation"),
+    **_kinds(_in_1d_and_2d("ZeroPadding"), layers.zero_padding, "padding data_format"),
+    **_kinds(["Flatten"], layers.flatten, "data_format"),
+    **_kinds(["Reshape"], layers.reshape, "target_shape"),
+    **_kinds(["Permute"], layers.permute, "dims"),
+    **_kinds(["Add", "Average", "Subtract"], layers.merge),
+    **_kinds(["Concatenate"], layers.concatenate, "axis"),
+    **_kinds(_ONLY_IN_TRAINING, layers.unchanged),
+    **{name: Kind(layers.quantizer, frozenset(own)) for name, own in functions.QUANTIZERS.items()},
+}
+
+# These never change what a trained layer gives.
+_HARMLESS = _words(
+    """autocast batch_input_shape beta clip_value dtype metrics momentum name renorm_clipping
+    renorm_momentum synchronized trainable virtual_batch_size"""
+)
+_HARMLESS_ENDINGS = ("_constraint", "_initializer", "_regularizer")
+
+
+def admit(calls: Calls) -> None:
+    for call in calls.calls:
+        if call.kind == "Lambda":
+            call.refuse("is a Lambda, which holds code. Use built-in layers, such as Rescaling")
+        if call.kind not in KINDS:
+            call.refuse(f"is a {call.kind[:60]!r}, which is not supported. See docs/import.md")
+        _need_float32(call)
+        if call.kind in _ONLY_IN_TRAINING:
+            continue
+        for setting, value in call.config.items():
+            known = setting in KINDS[call.kind].settings or setting in _HARMLESS
+            if value and not known and not setting.endswith(_HARMLESS_ENDINGS):
+                call.refuse(f"has the setting {setting[:60]!r}, which is not supported")
+
+
+def _need_float32(call: Call) -> None:
+    policy: Any = call.config.get("dtype") or "float32"
+    name = policy["config"]["name"] if isinstance(policy, Mapping) else policy
+    if name != "float32":
+        call.refuse(f"computes in {str(name)[:40]}; only float32 is supported")
