@@ -18,6 +18,9 @@ class _AsFullConvolution:
         full = tf.tile(kernel, [*(1 for _ in window), self.groups, 1]) * inside.astype(np.float32)
         return super().convolution_op(inputs, full)  # type: ignore[misc]
 
+    # Keras sends grouped convolutions through XLA, which a full one does not need.
+    _jit_compiled_convolution_op = convolution_op
+
 
 class GroupedConv1D(_AsFullConvolution, larq.layers.QuantConv1D):
     pass

@@ -34,7 +34,7 @@ _KEYS = {
 }
 _NEEDED = {"dense": "neurons", "conv": "channels", "add": "from", "concat": "from"}
 # Keras takes these names as they are, and the model's own layers never have them.
-_NAME = re.compile(r"(?!(input|scores|bits|(norm|scale)\d+)$)[A-Za-z][A-Za-z0-9_]{0,63}")
+_NAME = re.compile(r"(?!(input|bits|\w*scores|(norm|scale)\d+)$)[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
 def _is_count(value: object) -> bool:
@@ -52,7 +52,7 @@ _SIZES = (_is_sizes, "a whole number above 0, or a list with one for each axis")
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "name": (
         lambda name: isinstance(name, str) and bool(_NAME.fullmatch(name)),
-        "a letter and then letters, digits or _, other than input, bits, scores, normN and scaleN",
+        "a letter, then letters, digits or _; but not input, bits, normN, scaleN or ...scores",
     ),
     "from": (
         lambda names: isinstance(names, tuple) and {type(name) for name in names} == {str},

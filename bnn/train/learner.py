@@ -38,7 +38,9 @@ class Learner:
         for optimizer, group in zip(self._optimizers, self._groups, strict=True):
             optimizer.build(group)
             self._variables += optimizer.variables
-        self.learn = tf.function(self._learn, jit_compile=True, autograph=False)
+        # XLA speeds up dense layers only, and can take many minutes to compile pooled branches.
+        dense = all(len(layer.output.shape) == 2 for layer in model.layers)
+        self.learn = tf.function(self._learn, jit_compile=dense, autograph=False)
 
     def state(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._variables]

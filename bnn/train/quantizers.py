@@ -49,10 +49,11 @@ def weight_levels(shadow: tf.Tensor, bits: int) -> tf.Tensor:
     """Round to the levels of 2 to 8 bits, and let the gradient pass straight through.
 
     The largest level stands for 1.5 to 4 times the layer's root mean square: about what loses
-    least on normally distributed weights.
+    least on normally distributed weights. It never lies beyond the largest weight.
     """
     values = weight_values(bits)
     reach = (0.75 + 0.4 * bits) * tf.sqrt(tf.reduce_mean(tf.square(shadow)) + 1e-12)
+    reach = tf.minimum(reach, tf.reduce_max(tf.abs(shadow)) + 1e-12)
     scaled = shadow * tf.stop_gradient(values.high / reach)
     steps = tf.clip_by_value(tf.round((scaled - values.low) / values.step), 0, values.levels - 1)
     return tf.stop_gradient(values.low + values.step * steps) + (scaled - tf.stop_gradient(scaled))

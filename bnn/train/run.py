@@ -68,8 +68,17 @@ def run(recipe: Recipe, data: Dataset, checkpoint: Path | None, resume: bool) ->
         "labels_equal_to_larq": equal,
         provenance.NOTES_KEY: provenance.describe(data.name, job.train, job.test),
     }
+    graph = _with_output_names(graph, job)
     graph = replace(graph, class_names=data.class_names, notes=notes, front_end=data.front_end)
     return Trained(graph, model, accuracy, real_accuracy, validation_accuracy, len(labels))
+
+
+def _with_output_names(graph: Graph, job: Job) -> Graph:
+    """The first output is `scores`, and a further one is named after its layer in the recipe."""
+    wanted = ["scores", *(f"{node.layer.name}_scores" for node in job.plan.outputs[1:])]
+    names = dict(zip(graph.outputs, wanted, strict=True))
+    layers = [replace(x, name=names[x.name]) if x.name in names else x for x in graph.layers]
+    return replace(graph, layers=tuple(layers), outputs=tuple(wanted))
 
 
 def _through_camera(job: Job) -> Job:
