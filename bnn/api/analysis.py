@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Bounds the memory that the scores of many classes take.
 _CHUNK_SCORES = 2**23
+# JSON leaves such a field out where it is empty.
+_OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Prediction:
     label: int
     name: str
     scores: list[Any]
-    outputs: dict[str, list[Any]] = field(default_factory=dict)
-    label_map: list[Any] | None = None
-    sample: str | None = field(default=None, compare=False)
+    outputs: dict[str, list[Any]] = field(default_factory=dict, metadata=_OPTIONAL)
+    label_map: list[Any] | None = field(default=None, metadata=_OPTIONAL)
+    sample: str | None = field(default=None, compare=False, metadata=_OPTIONAL)
 
 
 class Predictions(list[Prediction]):

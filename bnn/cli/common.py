@@ -118,4 +118,7 @@ def _is_number(cell: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    return vars(value) if dataclasses.is_dataclass(value) else os.fspath(value)
+    if not dataclasses.is_dataclass(value):
+        return os.fspath(value)
+    optional = {field.name for field in dataclasses.fields(value) if field.metadata.get("optional")}
+    return {name: item for name, item in vars(value).items() if item or name not in optional}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from bnn.cli.common import shortened, table
+from bnn.cli.common import printable, shortened, table
 
 if TYPE_CHECKING:
     from bnn.api.evaluation import ClassFigures, Evaluation
@@ -15,6 +15,7 @@ _WEAKEST = 20
 # Up to this many classes, the matrix is taken in at a glance.
 _FEW_CLASSES = 12
 _MISTAKES = 10
+_NAMES_WIDTH = 80
 
 
 def evaluation_lines(result: Evaluation) -> Iterator[str]:
@@ -54,13 +55,15 @@ def _figures(classes: list[ClassFigures]) -> list[str]:
 
 
 def _matrix(result: Evaluation, seen: list[ClassFigures]) -> Iterator[str]:
-    """Classes go by their numbers, so that the columns stay narrow."""
+    """Classes go by their numbers where their names would make the columns too wide."""
     counts = {(m.label, m.predicted): m.count for m in result.mistakes}
     for figures in seen:
         counts[figures.label, figures.label] = round(figures.recall * figures.count)
-    labels = [figures.label for figures in seen]
-    rows = [["#", *map(str, labels)]]
-    rows += [[str(row), *(str(counts.get((row, n)) or ".") for n in labels)] for row in labels]
+    heads = {figures.label: printable(figures.name) for figures in seen}
+    named = sum(len(name) + 1 for name in heads.values()) <= _NAMES_WIDTH
+    heads = heads if named else {label: str(label) for label in heads}
+    rows = [["" if named else "#", *heads.values()]]
+    rows += [[heads[row], *(str(counts.get((row, n)) or ".") for n in heads)] for row in heads]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if len(seen) <= _FEW_CLASSES else " "
     return (gap.join(map(str.rjust, row, widths)) for row in rows)

@@ -46,7 +46,7 @@ def read_digit(path: Path, graph: Graph) -> np.ndarray:
 
 def reads_digits(graph: Graph) -> bool:
     """Whether the network was trained on MNIST or, if it does not say, has digits as classes."""
-    if not graph.input.raw_range:
+    if not graph.input.raw_range and graph.input.thresholds.max() <= 1:
         return False
     if provenance.NOTES_KEY in graph.notes:
         return provenance.source_name(graph).lower() in ("mnist", "mnist-5k")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,17 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 _FEWEST_SUMMED = 8
 # Training and the hashes of samples use 32-bit floats.
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+class _WithoutNul(io.StringIO):
+    """Loggers that lose power leave NULs, at which pandas would cut a number short."""
+
+    def __init__(self, file: TextIO) -> None:
+        super().__init__()
+        self._file = file
+
+    def read(self, size: int | None = -1) -> str:
+        return self._file.read(-1 if size is None else size).replace("\0", " ")
 
 
 class Sheet:
@@ -117,7 +129,7 @@ class Sheet:
                 file.readline()
             try:
                 return pd.read_csv(
-                    file,
+                    _WithoutNul(file),
                     sep=layout.separator,
                     decimal=layout.decimal or ".",
                     header=None,

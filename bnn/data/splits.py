@@ -71,11 +71,10 @@ def _objection(data: Dataset, split: Split, graph: Graph) -> str | None:
         return None
     if not data.test and not data.undivided:
         return f"{data.name} holds only training samples. Give data with a test split."
-    shares = (
-        provenance.trained_share(split, graph),
-        front_end.trained_share(split.x, graph.front_end),
-    )
-    if max(shares) > _TOLERATED_OVERLAP:
+    if (
+        front_end.trained_share(split.x, graph.front_end) > _TOLERATED_OVERLAP
+        or provenance.trained_share(split, graph) > _TOLERATED_OVERLAP
+    ):
         return (
             f"The network was trained on samples that {data.name} holds, so they cannot test it. "
             f"Give the data that it was trained with, {listed([provenance.source_name(graph)])}, "

@@ -69,6 +69,7 @@ def test_a_table_from_eval_to_predict(run, tmp_path):
     assert result["clipped"] == {"b": pytest.approx((abs(test.x[..., 1]) > 1).mean())}
     text = run("eval t.bnn --data t.csv")
     assert "span: b " in text and "\x1b" not in text
+    assert text.splitlines()[-3].split() == ["down\\x1b[2J", "up"]
 
     write_table(tmp_path / "new.csv", {"b": [0, 5, 0, 0] * 2, "a": [1] * 8})
     result = run("predict t.bnn new.csv --json")

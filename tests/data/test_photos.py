@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 import bnn
 from bnn.data import load_data, read_frame, read_samples
 from bnn.errors import BnnError
+from bnn.network import Graph, Input, ValueSet
 from bnn.vision import Framing
 from tests.data.files import write_picture
 from tests.vision.drawn import FOUR, drawn, noisy
@@ -42,6 +43,16 @@ def test_mnist_digits_pass_unchanged_and_their_negatives_are_read(tmp_path):
     assert_array_equal(read_samples(paths, bnn.load("mnist-lfc").graph), digits.x)
     paths = [write_picture(tmp_path / f"{n}.png", 255 - x) for n, x in enumerate(digits.x)]
     assert labels("mnist-lfc", paths) == list(map(str, digits.y))
+
+
+def test_an_input_of_many_levels_with_channels_first_gets_the_same_digit(tmp_path):
+    plain = bnn.load("mnist-tfc").graph
+    levels = np.arange(255)[None] + 0.5
+    layer = Input("input", (), (1, 28, 28), levels, None, ValueSet(0, 255), channels_first=True)
+    graph = Graph((layer,), ("input",), notes=plain.notes)
+    grey = load_data("mnist-5k").test.x[0]
+    paths = [write_picture(tmp_path / "a.png", PHOTO), write_picture(tmp_path / "b.png", grey)]
+    assert_array_equal(read_samples(paths, graph)[:, 0], [read_samples(paths, plain)[0], grey])
 
 
 @pytest.mark.parametrize("shape", [(28, 28), (90, 70), (250, 250), (700, 900)])

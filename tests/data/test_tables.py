@@ -38,6 +38,7 @@ def load(tmp_path, text, name="t.csv", **settings):
         CLEAN.replace("-", "−"),
         re.sub(r"[^,\n]+", lambda cell: f'"{cell[0].replace(".", ",")}"', CLEAN),
         "\ufeff" + CLEAN.strip(),
+        CLEAN + "\0" * 9,
         "Walks, and runs\n\n" + CLEAN,
         "Export,,\nRate,100,50\n" + CLEAN,
         "Left,Right,Truth\n" + CLEAN,
@@ -78,6 +79,7 @@ def test_decimal_commas_that_first_show_far_down(tmp_path):
     ("text", "message"),
     [
         (CLEAN.replace("1234.5", "NaN"), "Line 3, column 'ax' holds 'NaN'"),
+        (CLEAN.replace("1234.5", "12\0.5"), "Line 3, column 'ax' holds '12"),
         (CLEAN.replace("1234.5", "inf"), "Line 3, column 'ax' holds 'inf'"),
         (CLEAN.replace("1234.5", "9" * 400), "Line 3, column 'ax' holds '999"),
         (CLEAN.replace("0.5,-1.25", ","), "Line 2, column 'ax' is empty"),
