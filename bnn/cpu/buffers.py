@@ -11,8 +11,6 @@ import numpy as np
 from bnn.network import ValueSet
 
 CACHE_LINE = 64
-# Values below this, and the difference of any two, fit 32 bits.
-NARROW_LIMIT = 2**30
 
 
 class Margins(NamedTuple):
@@ -37,7 +35,7 @@ class Coding(NamedTuple):
     def of_numbers(cls, values: ValueSet) -> Coding:
         if values.high - values.low < 2**15:
             return cls(16, values.low)
-        return cls(32, values.low) if values.magnitude < NARROW_LIMIT else cls(64)
+        return cls(64) if working_bits(values.magnitude) == 64 else cls(32, values.low)
 
 
 class Places(NamedTuple):
@@ -104,7 +102,10 @@ class Buffer:
 
     def write(self, arena: np.ndarray, values: np.ndarray) -> None:
         stored = (values - self.coding.low).view(np.uint64) // np.uint64(self.coding.step % 2**64)
-        self._view(arena)[..., : self.channels] = stored.reshape(-1, *self.grid, self.channels)
+        stored = stored.reshape(-1, *self.grid, self.channels)
+        if self.bits == 1:
+            stored = np.packbits(stored, axis=-1, bitorder="little")
+        self._view(arena)[..., : stored.shape[-1]] = stored
 
     @property
     def _origin(self) -> int:
@@ -124,7 +125,12 @@ def grid_of(shape: tuple[int, ...]) -> tuple[int, int]:
 
 def lanes_for(channels: int) -> int:
     """The channels that a kernel takes at a time."""
-    return 8 if channels <= 8 else 16
+    return 8 if 0 < channels % 16 <= 8 and channels < 80 else 16
+
+
+def working_bits(magnitude: int) -> int:
+    """A width that holds numbers of some magnitude, and the difference of any two."""
+    return 16 if magnitude < 2**14 else 32 if magnitude < 2**30 else 64
 
 
 def wrapped(number: int) -> int:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -56,7 +56,8 @@ def _cached(
     function: Callable, variant: str, jit: Callable, *signature: Any, **options: Any
 ) -> Any:
     # Numba watches only the function's own file, and names its cache after the function.
-    function.__qualname__ += f"_{zlib.crc32(variant.encode()):08x}_{_source_checksum():08x}"
+    digest = hashlib.sha256(variant.encode() + _sources()).hexdigest()
+    function.__qualname__ += f"_{digest[:16]}"
     try:
         return jit(*signature, cache=True, **options)(function)
     except (OSError, RuntimeError):
@@ -64,8 +65,8 @@ def _cached(
 
 
 @cache
-def _source_checksum() -> int:
-    return zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+def _sources() -> bytes:
+    return b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def _template(parameters: int, arena: int, raw: int, results: int, samples: int) -> None:

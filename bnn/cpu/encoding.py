@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from bnn.cpu.buffers import Buffer, Places
+from bnn.cpu.buffers import Buffer, Places, grid_of
 from bnn.cpu.cell_kernels import ENCODED_TOGETHER, Encode
 from bnn.cpu.steps import Step
 from bnn.network import Input
@@ -17,6 +17,12 @@ _FEW_THRESHOLDS = 7
 def byte_limits(layer: Input) -> np.ndarray:
     """For each threshold, the greatest byte that does not exceed it, or -1."""
     return np.floor(layer.thresholds).clip(-1, 255).astype(np.int16)
+
+
+def encodes_to_bits(layer: Input, shape: tuple[int, ...]) -> bool:
+    """Whether `encoding_step` can fill a buffer of bits, for an input of two levels."""
+    whole_bytes = not shape[-1] % 8 and grid_of(shape)[1] * shape[-1] >= ENCODED_TOGETHER
+    return whole_bytes and not (layer.thermometer or layer.channels_first)
 
 
 def encoding_step(layer: Input, target: Buffer) -> Step:
@@ -43,7 +49,9 @@ def encoding_step(layer: Input, target: Buffer) -> Step:
     starts = np.arange(rows) * columns * (1 if planar else channels)
     sources = Places(starts, math.prod(target.grid) * channels)
     cells = (sources, target.places(np.arange(rows), np.arange(1)))
-    return Step(Encode(method), cells, {"length": length, "table": table, "size": size})
+    return Step(
+        Encode(method, target.bits), cells, {"length": length, "table": table, "size": size}
+    )
 
 
 def _byte_levels(limits: np.ndarray) -> np.ndarray:

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from bnn.cpu.buffers import NARROW_LIMIT, Coding, Margins, grid_of
-from bnn.cpu.encoding import encoding_step
+from bnn.cpu.buffers import Buffer, Coding, Margins, grid_of, working_bits
+from bnn.cpu.encoding import encodes_to_bits, encoding_step
+from bnn.cpu.filters import Filter
 from bnn.cpu.maps import copying_step, result_step, threshold_step
 from bnn.cpu.program import Program
+from bnn.cpu.steps import Step
+from bnn.cpu.sums import sums_step
 from bnn.cpu.tensors import Tensors
-from bnn.cpu.windows import Filter, flat_window, margins_of, maxima_step, sums_step
+from bnn.cpu.windows import flat_window, margins_of, maxima_step
 from bnn.network import (
     Add,
     Concat,
     Conv,
     Dense,
     Graph,
+    Input,
     Layer,
     Pool,
     Rescale,
@@ -53,7 +58,9 @@ class _Planner:
 
     def program(self) -> Program:
         tensors, first = self.tensors, self.graph.input
-        encoded = tensors.new(first.name, Coding.of_levels(first.values, 16), spare=None)
+        bits = self._wanted_bits(first)
+        bits = 8 if bits == 1 and not encodes_to_bits(first, tensors.shape(first.name)) else bits
+        encoded = tensors.new(first.name, Coding.of_levels(first.values, bits), spare=None)
         self.steps.append(encoding_step(first, encoded))
         fused: set[str] = set()
         for layer in reversed(self.layers):
@@ -102,9 +109,8 @@ class _Planner:
                 return ()
             case Conv() | Dense() | Pool():
                 return self._add_sums(layer, source)
-            case Threshold() if values.magnitude < 2**62 and layer.values.levels > 1:
-                bits = 1 if layer.values.levels == 2 else 16
-                target = tensors.new(name, Coding.of_levels(layer.values, bits))
+            case Threshold() if values.magnitude < 2**62:
+                target = self._new_levels(layer)
                 step = threshold_step(tensors.linear(source), values, layer.thresholds, target)
                 self.steps.append(step)
             case Rescale() if (layer.least, layer.most) != (None, None):
@@ -136,59 +142,87 @@ class _Planner:
             first += len(numbers.offset)
 
     def _add_maxima(self, layer: Pool, name: str) -> Sequence[Layer]:
-        tensors, values = self.tensors, self.tensors.values(name)
-        if any(layer.padding) and layer.pad_value is not None and layer.pad_value > values.low:
-            return ()
+        tensors, window = self.tensors, flat_window(layer)
         source = tensors.stored(name)
         if source.bits == 64:
             return ()
+        # The margins hold the least stored value, which stands for any padding that cannot win.
+        if window.padded and layer.pad_value not in (None, source.coding.low):
+            met = all(window.taps_inside(*axis).all() for axis in enumerate(source.grid))
+            if not met or (layer.pad_value or 0) > source.coding.low:
+                return ()
         target = tensors.new(layer.name, source.coding)
-        self.steps.append(maxima_step(flat_window(layer), source, target, None))
+        self.steps.append(maxima_step(window, source, target, None))
         return (layer,)
 
     def _add_sums(self, layer: Conv | Dense | Pool, name: str) -> Sequence[Layer]:
-        tensors, inputs = self.tensors, self.tensors.values(name)
-        sums, values = Filter.of(layer, tensors.shape(name)), tensors.values(layer.name)
-        largest = max(values.magnitude, inputs.magnitude, abs(sums.pad_value))
-        if largest >= NARROW_LIMIT:
+        tensors, inputs, values = self.tensors, *map(self.tensors.values, (name, layer.name))
+        sums = Filter.of(layer, tensors.shape(name))
+        if working_bits(max(values.magnitude, inputs.magnitude, abs(sums.pad_value))) > 32:
             return ()
-        as_bits = inputs.levels == 2 and sums.suits_bits(inputs.step)
-        source = tensors.bits(name) if as_bits else tensors.numbers(name)
-        too_wide = source.bits > (32 if sums.depthwise else 16) or source.coding.step >= 2**31
-        most = (inputs.high - source.coding.low) // source.coding.step
-        if too_wide or sums.reach * most >= 2**31 - 1:
+        if inputs.levels == 2 and sums.source_bits(1, inputs.step) == 1:
+            bits, most = 1, 1
+        else:
+            coding = tensors.coding(name)
+            most = max(2, (inputs.high - coding.low) // coding.step)
+            bits = sums.source_bits(most, coding.step)
+            if coding.bits == 64 or coding.step >= 2**31 or most >= 2 ** max(15, bits - 1):
+                return ()
+        if sums.reach * most >= 2**31 - 1:
             return ()
-        pool, turn, threshold = self._fusable(layer)
-        if threshold is None:
-            target = tensors.new(layer.name, Coding(32, values.low))
-            self.steps.append(sums_step(sums, source, most, target, None))
-            return (layer,)
-        # A threshold keeps the order, so it can come before the pool. -x >= t is not x >= 1 - t.
-        limits = threshold.thresholds[:, 0].clip(-values.magnitude, values.magnitude + 1)
-        flips = None if turn is None else turn.scale < 0
-        limits = limits if flips is None else np.where(flips, 1 - limits, limits)
-        coding = Coding.of_levels(threshold.values, 1)
-        fired = target = tensors.new(threshold.name, coding)
-        if pool is not None:
-            fired = tensors.new(layer.name, coding)
-        self.steps.append(sums_step(sums, source, most, fired, limits))
-        if pool is not None:
-            self.steps.append(maxima_step(flat_window(pool), fired, target, flips))
-        return [step for step in (layer, pool, turn, threshold) if step is not None]
+        step = partial(sums_step, sums, tensors.sized(name, bits), most, values=values)
+        after = self._only_reader(layer)
+        if isinstance(after, Threshold):
+            self.steps.append(step(self._new_levels(after), thresholds=after.thresholds))
+            return layer, after
+        if pooled := self._pooled_signs(layer):
+            return layer, *self._add_pooled_signs(step, *pooled)
+        self.steps.append(step(tensors.new(layer.name, Coding(32, values.low))))
+        return (layer,)
 
-    def _fusable(self, layer: Layer) -> tuple[Pool | None, Rescale | None, Threshold | None]:
-        """What follows, if it is [max pool [, negation]], one threshold, and nothing else reads."""
-        pool, turn, after = None, None, self._only_reader(layer)
-        if (
-            isinstance(after, Pool)
-            and after.mode == "max"
-            and (after.pad_value is None or not any(after.padding))
-        ):
-            pool, after = after, self._only_reader(after)
-            if isinstance(after, Rescale) and after.only_negates:
-                turn, after = after, self._only_reader(after)
-        fires = isinstance(after, Threshold) and after.values.levels == 2
-        return (pool, turn, after) if fires else (None, None, None)  # type: ignore[return-value]
+    def _pooled_signs(self, layer: Layer) -> tuple[Pool, Rescale | None, Threshold] | None:
+        """What follows, if that is a max pool, maybe a negation, and a single threshold."""
+        pool, turn = self._only_reader(layer), None
+        if not isinstance(pool, Pool) or pool.mode != "max":
+            return None
+        after = self._only_reader(pool)
+        if isinstance(after, Rescale) and after.only_negates:
+            turn, after = after, self._only_reader(after)
+        plain = pool.pad_value is None or not any(pool.padding)
+        signs = isinstance(after, Threshold) and after.values.levels == 2
+        return (pool, turn, after) if plain and signs else None  # type: ignore[return-value]
+
+    def _add_pooled_signs(
+        self, step: Callable[..., Step], pool: Pool, turn: Rescale | None, threshold: Threshold
+    ) -> list[Layer]:
+        """A threshold keeps the order, so it can come first, and the pool can work on bits."""
+        reach = self.tensors.values(pool.name).magnitude
+        limits = threshold.thresholds.clip(-reach, reach + 1)
+        flips = np.zeros(len(limits), bool) if turn is None else turn.scale < 0
+        coding = Coding.of_levels(threshold.values, 1)
+        fired, target = (self.tensors.new(n, coding) for n in (pool.sources[0], threshold.name))
+        # -x >= t is the opposite of x >= 1 - t.
+        self.steps.append(step(fired, thresholds=np.where(flips[:, None], 1 - limits, limits)))
+        self.steps.append(maxima_step(flat_window(pool), fired, target, flips))
+        return [layer for layer in (pool, turn, threshold) if layer is not None]
+
+    def _new_levels(self, layer: Threshold) -> Buffer:
+        return self.tensors.new(
+            layer.name, Coding.of_levels(layer.values, self._wanted_bits(layer))
+        )
+
+    def _wanted_bits(self, layer: Input | Threshold) -> int:
+        """The width in which the first weighted layer that reads some levels takes them."""
+        name, most = layer.name, layer.values.levels - 1
+        while readers := self.readers[name]:
+            for reader in readers:
+                if isinstance(reader, Conv | Dense):
+                    sums = Filter.of(reader, self.tensors.shape(name))
+                    return sums.source_bits(most, layer.values.step)
+            if not (isinstance(readers[0], Pool) and readers[0].mode == "max"):
+                break
+            name = readers[0].name
+        return 1 if most == 1 else 8
 
     def _only_reader(self, layer: Layer) -> Layer | None:
         readers = self.readers[layer.name]

@@ -15,7 +15,7 @@ from bnn.cpu.steps import NumPyStep, Step
 
 # A group's tensors should stay in the second-level cache, unless the weights cannot either.
 _GROUP_BYTES = 2**18
-_LARGEST_GROUP = 64
+_LARGEST_GROUP = 96
 # A vector may start in the last cell and run on.
 _SLACK = 4 * CACHE_LINE
 

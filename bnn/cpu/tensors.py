@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bnn.cpu.buffers import CACHE_LINE, Buffer, Coding, Margins, lanes_for
-from bnn.cpu.maps import Linear, copying_step, threshold_step
+from bnn.cpu.maps import Linear, copying_step, resizing_step, threshold_step
 from bnn.cpu.steps import NumPyStep, Step
 from bnn.network import Graph, ValueSet
 
@@ -64,39 +64,44 @@ class Tensors:
 
     def addressable(self, name: str) -> Linear:
         """With no term in bits, so that a single value can be read."""
-        numbers = self.linear(name)
-        packed = any(buffer.bits == 1 for buffer in numbers.buffers)
-        return Linear.of(self.numbers(name)) if packed else numbers
+        if 1 not in self.linear(name).bits:
+            return self.linear(name)
+        return Linear.of(self.sized(name, 8) if name in self._buffers else self.stored(name))
+
+    def coding(self, name: str) -> Coding:
+        """That of `stored`, and but for its width that of `sized`."""
+        held = self._buffers.get(name)
+        return held[0].coding if held else Coding.of_numbers(self.values(name))
 
     def stored(self, name: str) -> Buffer:
         """In whichever form comes cheapest."""
-        return self._buffers[name][0] if name in self._buffers else self.numbers(name)
+        return self.sized(name, self.coding(name).bits)
 
-    def numbers(self, name: str) -> Buffer:
-        """In 16 bits if the values fit them, and else in more."""
-        coding = Coding.of_numbers(self.values(name))
-        for buffer in self._buffers.get(name, ()):
-            if 1 < buffer.bits <= coding.bits:
-                return buffer
-        source, target = self.linear(name), self.new(name)
-        self.steps.append(copying_step(source, self.values(name).magnitude, target))
-        return target
-
-    def bits(self, name: str) -> Buffer:
-        """For a tensor of two levels."""
-        for buffer in self._buffers.get(name, ()):
-            if buffer.bits == 1:
+    def sized(self, name: str, bits: int) -> Buffer:
+        """In a width that the stored numbers fit. One bit is for a tensor of two levels."""
+        held = self._buffers.get(name, [])
+        for buffer in held:
+            if buffer.bits == bits:
                 return buffer
         source, values = self.linear(name), self.values(name)
-        target = self.new(name, Coding.of_levels(values, 1))
-        thresholds = np.full((target.channels, 1), values.high)
-        self.steps.append(threshold_step(source, values, thresholds, target))
+        if bits == 1:
+            target = self.new(name, Coding.of_levels(values, 1))
+            step = threshold_step(
+                source, values, np.full((target.channels, 1), values.high), target
+            )
+        elif held:
+            target = self.new(name, self.coding(name)._replace(bits=bits))
+            step = resizing_step(held[0], target)
+        else:
+            target = self.new(name, self.coding(name)._replace(bits=bits))
+            step = copying_step(source, values.magnitude, target)
+        self.steps.append(step)
         return target
 
     def _allocated(self, name: str, coding: Coding, spare: int | None) -> Buffer:
         shape = self.shape(name)
         room = shape[-1] + (spare or 0)
-        room += 0 if spare is None else -room % lanes_for(room)
+        room += 0 if spare is None else -room % lanes_for(shape[-1])
         buffer = Buffer(self.sample_bytes, shape, coding, room, self._margins.get(name, Margins()))
         self.sample_bytes += buffer.sample_bytes + -buffer.sample_bytes % CACHE_LINE
         return buffer

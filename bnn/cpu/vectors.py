@@ -38,6 +38,7 @@ class Value:
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
     __rshift__ = _operator("lshr")
     __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
+    above_unsigned = _operator("icmp_unsigned", ">")
 
     def _new(self, raw: ir.Value) -> Value:
         return Value(self.builder, raw)
@@ -51,9 +52,10 @@ class Value:
         empty = ir.VectorType(self.raw.type, lanes)(None)
         return self._new(self.builder.insert_element(empty, self.raw, _I32(0))).picked([0] * lanes)
 
-    def picked(self, lanes: Sequence[int]) -> Value:
+    def picked(self, lanes: Sequence[int], more: Value | None = None) -> Value:
+        """Lanes past the last are those of `more`."""
         places = ir.VectorType(_I32, len(lanes))(list(lanes))
-        return self._new(self.builder.shuffle_vector(self.raw, self.raw, places))
+        return self._new(self.builder.shuffle_vector(self.raw, (more or self).raw, places))
 
     def to(self, bits: int, signed: bool = False) -> Value:
         """Each lane cut or extended."""
@@ -89,27 +91,43 @@ class Value:
         return self._new(self.builder.call(ctpop, [self.raw]))
 
     def paired_products(self, other: Value) -> Value:
-        """Lane `k`, at twice the width, is the sum of the products in lanes `2k` and `2k + 1`.
+        """Lane `k`, of 32 bits, is the sum of the products in the 16-bit lanes `2k` and `2k + 1`.
 
         LLVM knows this form, and gives it one instruction where the processor has one.
         """
-        products = self.to(2 * self.bits, True) * other.to(2 * self.bits, True)
-        return products.picked(range(0, self.lanes, 2)) + products.picked(range(1, self.lanes, 2))
+        return (self.to(32, True) * other.to(32, True)).paired_sums()
 
-    def times_float(self, factor: Value) -> Value:
-        """The float32 product, cut to 32-bit integers. `factor` holds the bits of floats."""
+    def paired_sums(self) -> Value:
+        wide = self.to(32, True)
+        return wide.picked(range(0, self.lanes, 2)) + wide.picked(range(1, self.lanes, 2))
+
+    def paired_byte_products(self, signed: Value) -> Value:
+        """The same for unsigned bytes. LLVM knows only the form that saturates at 16 bits."""
+        even, odd = (
+            self.picked(lanes).to(32) * signed.picked(lanes).to(32, True)
+            for lanes in (range(0, self.lanes, 2), range(1, self.lanes, 2))
+        )
+        return (even + odd).at_least(-(2**15)).at_most(2**15 - 1).to(16)
+
+    def times_float(self, factor: Value, least: Value, most: Value) -> Value:
+        """The float32 product, held between bounds and cut to 32 bits. Those three hold floats."""
         builder, real = self.builder, ir.VectorType(ir.FloatType(), self.lanes)
         product = builder.fmul(builder.sitofp(self.raw, real), builder.bitcast(factor.raw, real))
+        for order, bits in ((">", least), ("<", most)):
+            bound = builder.bitcast(bits.raw, real)
+            product = builder.select(builder.fcmp_ordered(order, product, bound), product, bound)
         return self._new(builder.fptosi(product, factor.raw.type))
 
     def load(self, bits: int = 64, lanes: int | None = None) -> Value:
         """What lies at this address."""
+        if bits == 1 and lanes:
+            return self.load(lanes).split(1)
         pointer = self.builder.inttoptr(self.raw, _kind(ir.IntType(bits), lanes).as_pointer())
         return self._new(self.builder.load(pointer, align=1))
 
     def store(self, value: Value) -> None:
-        pointer = self.builder.inttoptr(self.raw, value.raw.type.as_pointer())
-        self.builder.store(value.raw, pointer, align=1)
+        raw = (value.joined() if value.bits == 1 else value).raw
+        self.builder.store(raw, self.builder.inttoptr(self.raw, raw.type.as_pointer()), align=1)
 
     def gather(self, indices: Value, bits: int) -> Value:
         """Entries of the array at this address."""
@@ -142,12 +160,15 @@ def zeros(beside: Value, bits: int, lanes: int) -> Value:
 
 
 @contextmanager
-def repeat_while(builder: ir.IRBuilder, condition: Callable[[], Value]) -> Iterator[None]:
+def repeat_while(
+    builder: ir.IRBuilder, condition: Callable[[], Value], test_first: bool = True
+) -> Iterator[None]:
     """A loop that stays as it is written: unrolling would only lengthen the compile."""
-    test, body, after = (builder.append_basic_block() for _ in range(3))
-    builder.branch(test)
-    builder.position_at_end(test)
-    builder.cbranch(condition().raw, body, after)
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+    if test_first:
+        builder.cbranch(condition().raw, body, after)
+    else:
+        builder.branch(body)
     builder.position_at_end(body)
     yield
     module = builder.module
@@ -155,13 +176,15 @@ def repeat_while(builder: ir.IRBuilder, condition: Callable[[], Value]) -> Itera
     # A loop's metadata starts with itself, which llvmlite cannot say in one step.
     identity = module.add_metadata([ir.MetaDataString(module, body.name)])
     identity.operands = (identity, hint)
-    builder.branch(test).set_metadata("llvm.loop", identity)
+    builder.cbranch(condition().raw, body, after).set_metadata("llvm.loop", identity)
     builder.position_at_end(after)
 
 
 @contextmanager
-def loop(start: Value | int, stop: Value, step: Value | int = 1) -> Iterator[Value]:
+def loop(
+    start: Value | int, stop: Value, step: Value | int = 1, *, may_be_empty: bool = False
+) -> Iterator[Value]:
     index = Variable(stop.like(start))
-    with repeat_while(stop.builder, lambda: index.value < stop):
+    with repeat_while(stop.builder, lambda: index.value < stop, test_first=may_be_empty):
         yield index.value
         index.value += step

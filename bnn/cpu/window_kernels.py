@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import NamedTuple
 
 from bnn.cpu.compiling import Call, Kernel
+from bnn.cpu.finishes import Finish
 from bnn.cpu.vectors import Value, Variable, loop, zeros
 
 # Cells that meet every tile while they are in the cache.
@@ -30,20 +31,47 @@ def runs_and_tiles(
         yield first, (first + _RUN * cell_bytes).at_most(end), tile
 
 
+class Reading(NamedTuple):
+    """A tile's way through a window."""
+
+    taps: Value
+    end: Value
+    weights: Value
+    stretch: Value
+
+    @contextmanager
+    def stretches(self, count: int) -> Iterator[tuple[Value, Value]]:
+        """Loops over the start and end of each. A `count` of 2 stands for any more than 1."""
+        if count < 2:
+            yield self.taps, self.end
+            return
+        with loop(self.taps, self.end, self.stretch) as first:
+            yield first, (first + self.stretch).at_most(self.end)
+
+
 @dataclass(frozen=True)
 class Sums(Kernel):
-    """Counts, then stores `scale · count + term`, or if it `fires`, the bits `count > term`.
+    """Counts, then stores what `finish` makes of `scale · count + term`.
 
-    `shifts` holds, for each tile, where its channels start in a cell of the source.
+    If it `fires`, it stores whether `count > term` instead. `shifts` holds, for each tile, where
+    its channels start in a cell of the source. Narrow counters are emptied after each `stretch`
+    bytes of the taps.
     """
 
-    lanes: int
+    finish: Finish
     fires: bool
+    target_bits: int
 
-    # Cells that share each read of the weights.
-    together: ClassVar[int] = 4
+    @property
+    def lanes(self) -> int:
+        return self.finish.lanes
 
-    def counts(self, windows: list[Value], taps: Value, end: Value, weights: Value) -> list[Value]:
+    @property
+    def together(self) -> int:
+        """Cells that share each read of the weights."""
+        return 4
+
+    def counts(self, windows: list[Value], way: Reading) -> list[Value]:
         raise NotImplementedError
 
     def emit(
@@ -55,104 +83,37 @@ class Sums(Kernel):
         shifts: Value,
         taps: Value,
         tap_bytes: Value,
+        stretch: Value,
         weights: Value,
         tile_bytes: Value,
         terms: Value,
         scale: Value,
+        table: Value,
     ) -> None:
+        bits, lanes = self.finish.bits, self.lanes
         with runs_and_tiles(cells, count * call.samples, _CELL_BYTES, tiles) as (first, end, tile):
-            source, row = call.arena + (shifts + tile * 8).load(), weights + tile * tile_bytes
-            target = call.arena + tile * (self.lanes // 8 if self.fires else self.lanes * 4)
-            rest = Variable(first)
+            source = call.arena + (shifts + tile * 8).load()
+            target = call.arena + tile * (lanes * self.target_bits // 8)
+            row = weights + tile * tile_bytes
+            way = Reading(taps, taps + tap_bytes, row, stretch)
+            finish, rest = self.finish.for_tile(tile, table), Variable(first)
             for together in sorted({self.together, 1}, reverse=True):
                 size = together * _CELL_BYTES
-                with loop(rest.value, end - (size - 1), size) as at:
+                with loop(rest.value, end - (size - 1), size, may_be_empty=True) as at:
                     group = [at + n for n in range(0, size, _CELL_BYTES)]
-                    windows = [source + cell.load() for cell in group]
-                    results = self.counts(windows, taps, taps + tap_bytes, row)
+                    results = self.counts([source + cell.load() for cell in group], way)
                     for cell, counts in zip(group, results, strict=True):
-                        bits = counts.bits if self.fires else 32
-                        place = terms + (cell + 16).load() + tile * (self.lanes * bits // 8)
-                        term = place.load(bits, self.lanes)
-                        (target + (cell + 8).load()).store(
-                            (counts > term).joined()
-                            if self.fires
-                            else counts.to(32, signed=True) * scale + term
+                        term = (terms + (cell + 16).load() + tile * (lanes * bits // 8)).load(
+                            bits, lanes
                         )
+                        counts = counts.to(bits, signed=True)
+                        result = counts > term if self.fires else finish(counts * scale + term)
+                        (target + (cell + 8).load()).store(result.to(self.target_bits))
                     rest.value = at + size
 
-
-@dataclass(frozen=True)
-class Products(Sums):
-    """A tap is two 16-bit inputs, which meet two weights of each neuron."""
-
-    def counts(self, windows: list[Value], taps: Value, end: Value, weights: Value) -> list[Value]:
-        sums = [Variable(zeros(taps, 32, self.lanes)) for _ in windows]
-        row = Variable(weights)
-        with loop(taps, end, 8) as tap:
-            offset, pairs = tap.load(), row.value.load(16, 2 * self.lanes)
-            for window, total in zip(windows, sums, strict=True):
-                inputs = (window + offset).load(32).repeated(self.lanes).split(16)
-                total.value += inputs.paired_products(pairs)
-            row.value += 4 * self.lanes
-        return [total.value for total in sums]
-
-
-@dataclass(frozen=True)
-class Depthwise(Sums):
-    """Each lane has its own input. The sums have `sum_bits`, as the weights do."""
-
-    source_bits: int
-    sum_bits: int
-
-    def counts(self, windows: list[Value], taps: Value, end: Value, weights: Value) -> list[Value]:
-        sums = [Variable(zeros(taps, self.sum_bits, self.lanes)) for _ in windows]
-        row = Variable(weights)
-        with loop(taps, end, 8) as tap:
-            offset, factors = tap.load(), row.value.load(self.sum_bits, self.lanes)
-            for window, total in zip(windows, sums, strict=True):
-                inputs = (window + offset).load(self.source_bits, self.lanes)
-                total.value += inputs.to(self.sum_bits) * factors
-            row.value += self.lanes * self.sum_bits // 8
-        return [total.value for total in sums]
-
-
-@dataclass(frozen=True)
-class Differences(Sums):
-    """A tap is 32 one-bit inputs, then a mask of those in use. Counts those unlike their weights.
-
-    Taps come in threes, so that a full adder leaves two words to count, not three.
-    """
-
-    masked: bool
-
-    together = 2
-    # A byte gains at most 24 from three taps.
-    _THREES_IN_A_BYTE = 10
-
-    def counts(self, windows: list[Value], taps: Value, end: Value, weights: Value) -> list[Value]:
-        sums = [Variable(zeros(taps, 32, self.lanes)) for _ in windows]
-        row, stretch = Variable(weights), 48 * self._THREES_IN_A_BYTE
-        with loop(taps, end, stretch) as first:
-            tallies = [Variable(zeros(taps, 8, 4 * self.lanes)) for _ in windows]
-            with loop(first, (first + stretch).at_most(end), 48) as three:
-                for window, tally in zip(windows, tallies, strict=True):
-                    a, b, c = (self._unlike(window, three, row.value, n) for n in range(3))
-                    ones, twos = a ^ b ^ c, (a & b) | ((a ^ b) & c)
-                    doubled = twos.split(8).popcounts()
-                    tally.value += ones.split(8).popcounts() + doubled + doubled
-                row.value += 12 * self.lanes
-            for total, tally in zip(sums, tallies, strict=True):
-                pairs = tally.value.split(16)
-                quads = ((pairs & 255) + (pairs >> 8)).split(32)
-                total.value += (quads & 65535) + (quads >> 16)
-        return [total.value for total in sums]
-
-    def _unlike(self, window: Value, taps: Value, weights: Value, n: int) -> Value:
-        inputs = (window + (taps + 16 * n).load()).load(32).repeated(self.lanes)
-        if self.masked:
-            inputs &= (taps + 16 * n + 8).load(32)
-        return inputs ^ (weights + 4 * self.lanes * n).load(32, self.lanes)
+    def counters(self, windows: list[Value], bits: int, each: int = 1) -> list[Variable]:
+        """For each window, `each` zeros for a lane."""
+        return [Variable(zeros(window, bits, each * self.lanes)) for window in windows]
 
 
 @dataclass(frozen=True)
@@ -178,9 +139,10 @@ class Maxima(Kernel):
             with loop(first, end, 16) as cell:
                 window = call.arena + shift + cell.load()
                 best = Variable(window.load(*kind))
-                with loop(taps + 8, taps + tap_bytes, 8) as tap:
+                with loop(taps + 8, taps + tap_bytes, 8, may_be_empty=True) as tap:
                     seen = (window + tap.load()).load(*kind)
-                    best.value = best.value | seen if self.bits == 1 else best.value.at_least(seen)
+                    greater = seen.above_unsigned(best.value).choose(seen, best.value)
+                    best.value = best.value | seen if self.bits == 1 else greater
                 if self.bits == 1:
                     best.value ^= (flips + shift).load(*kind)
                 (call.arena + shift + (cell + 8).load()).store(best.value)
