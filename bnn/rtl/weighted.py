@@ -45,8 +45,8 @@ def weighted_dot(
     register_pairs: bool,
 ) -> Parts:
     """As `paired_dot`, but a clock later. `sums.totals` hold a sum until the next one closes."""
-    half = len(inputs) // 2
-    common = vector(3 + tree_cycles(half))
+    # As wide as its sum with a neuron's count, which is 2 a pair where all bits are 0.
+    common = vector(len(inputs).bit_length())
     tally = partial(weigh, weighing, common)
     return (
         paired_dot(clock, valid, weights, inputs, sums, register_pairs, tally),
