@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from bnn.api.analysis import predict as predict
     from bnn.api.demo import build_demo as build_demo
     from bnn.api.doctor import doctor as doctor
-    from bnn.api.exchange import export as export
-    from bnn.api.exchange import import_model as import_model
+    from bnn.api.exporting import export as export
     from bnn.api.fitting import fit as fit
     from bnn.api.hardware import build_design as build_design
     from bnn.api.hardware import pack_weights as pack_weights
+    from bnn.api.importing import import_model as import_model
     from bnn.api.link import connect as connect
     from bnn.api.link import listen as listen
     from bnn.api.link import run as run
@@ -34,8 +34,8 @@ _HOMES = {
     "build_demo": "demo",
     "build_design": "hardware",
     "evaluate": "analysis",
-    "export": "exchange",
-    "import_model": "exchange",
+    "export": "exporting",
+    "import_model": "importing",
     "inspect": "analysis",
     "connect": "link",
     "listen": "link",

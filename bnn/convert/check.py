@@ -48,10 +48,10 @@ def source_scores(graph: Graph, probes: Mapping[str, Probe], results: Results) -
         probe, tensor = probes[name], graph.tensors[name]
         theirs = results[probe.key]
         if theirs[0].size != tensor.size:  # one sigmoid, which we give as two classes
-            chance = theirs.reshape(len(theirs), *tensor.shape[:-1], 1)
+            chance = theirs.reshape(len(theirs), *tensor.sizes[:-1], 1)
             found.append(np.concatenate([np.full_like(chance, 0.5), chance], axis=-1))
         else:
-            found.append(_in_our_order(probe, theirs).reshape(len(theirs), *tensor.shape))
+            found.append(_in_our_order(probe, theirs).reshape(len(theirs), *tensor.sizes))
     return found
 
 

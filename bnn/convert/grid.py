@@ -73,7 +73,7 @@ def common_unit(terms: np.ndarray, magnitudes: np.ndarray) -> tuple[np.ndarray, 
     Row `i` will multiply integers of up to `magnitudes[i]`. Small multipliers are preferred, then
     exact ones, then fixed-point ones that err by less than float32 would.
     """
-    magnitudes = np.asarray(magnitudes, np.float64)[:, None]
+    magnitudes = np.asarray(magnitudes, np.float64).clip(1)[:, None]
     reach = (np.abs(terms) * magnitudes).max(axis=0)
     # The widest row's multiplier is exact, so that its error is not scaled up.
     widest = np.where(terms != 0, magnitudes, -1).argmax(axis=0)

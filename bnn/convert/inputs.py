@@ -76,10 +76,10 @@ def begin(
     real number exactly.
     """
     first = channels_first and len(shape) > 1
+    scaling.check(shape[0 if first else -1])
     layer = Input("input", (), shape, np.zeros((1, 1)), scaling.raw_range, channels_first=first)
     outline = Lowering(layer, deferred=True)
-    scaling.check(outline.tensors[RAW].channels)
-    index = in_order(size or 0 for size in layer.channels_last_shape)
+    index = in_order(layer.gives().sizes)
     index = np.moveaxis(index, -1, 0) if first else index
     scale, offset = np.array(scaling.scale, float), np.array(scaling.offset, float)
     if scaling.threshold is not None:
@@ -98,13 +98,18 @@ def with_known_range(layer: Input, scaling: Scaling) -> Input:
     """Pixels get their range, so that data which is scaled already is refused."""
     if layer.raw_range or layer.spans:
         return layer
-    spread = 255 * np.abs(np.array(scaling.scale))
-    for_bytes = scaling.threshold is not None or bool(((spread > 0.9) & (spread < 10)).all())
+    for_bytes = scaling.threshold is not None or suits_bytes(scaling.scale, scaling.offset)
     inside = layer.thresholds[np.abs(layer.thresholds) < LARGEST_RAW / 2]
-    pictures = math.prod(size or 1 for size in layer.shape) >= 64
+    pictures = math.prod(layer.gives().sizes) >= 64
     if for_bytes and pictures and inside.size and inside.max() >= 1 and inside.min() < 255:
         return replace(layer, raw_range=BYTES)
     return layer
+
+
+def suits_bytes(scale: ArrayLike, offset: ArrayLike) -> bool:
+    """Whether 0 to 255 is shrunk to about 1, or has its middle moved to 0."""
+    spread, middle = 255 * np.abs(scale), -np.divide(offset, scale)
+    return bool((((spread > 0.9) & (spread < 10)) | (np.abs(middle - 127.5) <= 0.5)).all())
 
 
 def _as_levels(layer: Input, scaling: Scaling) -> tuple[Input, float]:

@@ -201,7 +201,7 @@ def _sums(
 
 
 def _index(lowering: Lowering, base: str) -> np.ndarray:
-    return in_order(size or 0 for size in lowering.tensors[base].shape)
+    return in_order(lowering.tensors[base].sizes)
 
 
 def _laid_out(lowering: Lowering, real: Real) -> Real:

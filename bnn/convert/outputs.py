@@ -30,7 +30,7 @@ def emit_scores(lowering: Lowering, output: Output) -> str:
     lowering.owner = str(output.key)
     if output.real.base == RAW:
         raise NeedsLevelsError
-    real = _with_classes_last(lowering, replace(output.real, softmax=None))
+    real = _with_classes_last(lowering, replace(output.real, softmax=None), output)
     if real.steps[-1].form == Form.SIGMOID and lowering.tensor(real).channels == 1:
         real = _as_two_classes(lowering, replace(real, steps=real.steps[:-1]))
     if not _fits_table(lowering, real):
@@ -88,9 +88,11 @@ def _has_exact_sums(real: Real, members: np.ndarray) -> bool:
     return np.array_equal(real.sums.respond(members), members * slope + offset)
 
 
-def _with_classes_last(lowering: Lowering, real: Real) -> Real:
+def _with_classes_last(lowering: Lowering, real: Real, output: Output) -> Real:
     own_shape = lowering.tensor(real).shape
-    layouts = [real.index.ravel()] if real.index.size == own_shape[-1] else []
+    # A map of one pixel is a row of scores, unless we exported it as a map.
+    row = real.index.size == own_shape[-1] and output.logits is None
+    layouts = [real.index.ravel()] if row else []
     layouts += sorted(
         (real.index, np.moveaxis(real.index, 0, -1)), key=lambda index: index.shape != own_shape
     )
@@ -110,5 +112,5 @@ def _as_two_classes(lowering: Lowering, logit: Real) -> Real:
         base = lowering.emit(Concat, f"{last.name}_twice", (last.name, last.name))
     factor = np.array([0, 1], np.float32)
     first_is_zero = Step.line(base, np.multiply, factor, slope=factor, offset=[0.0])
-    index = in_order(size or 0 for size in lowering.tensors[base].shape)
+    index = in_order(lowering.tensors[base].sizes)
     return Real(base, index, (*logit.steps, first_is_zero))

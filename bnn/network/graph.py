@@ -64,7 +64,7 @@ class Graph:
         """A free size counts as 1."""
         if not isinstance(layer, Weighted):
             return 0
-        return layer.fan_in * _values(self.tensors[layer.name])
+        return layer.fan_in * math.prod(self.tensors[layer.name].sizes)
 
     def layer(self, name: str) -> Layer:
         return next(layer for layer in self.layers if layer.name == name)
@@ -86,10 +86,6 @@ def checked_result(layer: Layer, tensors: Mapping[str, Tensor]) -> Tensor:
         wanted = "2 or more" if layer.arity is None else layer.arity
         layer.refuse(f"needs {wanted} earlier layer as source, not {layer.sources}")
     result = layer.gives(*(tensors[name] for name in layer.sources))
-    if _values(result) > MAX_TENSOR_VALUES:
+    if math.prod(result.sizes) > MAX_TENSOR_VALUES:
         layer.refuse(f"gives more than the limit of {MAX_TENSOR_VALUES:,} values a sample")
     return result
-
-
-def _values(tensor: Tensor) -> int:
-    return math.prod(size or 1 for size in tensor.shape)

@@ -37,6 +37,8 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         raise BnnError(f"The data must be real numbers, not {batch.dtype}.")
     if batch.shape[1:] == layer.shape:
         return batch
+    if batch.shape[1:] == layer.channels_last_shape:
+        return np.moveaxis(batch, -1, 1)
     # The first reading that fits wins: a batch before a lone sample, the input's own order first.
     for samples in (
         (batch, batch[None]) if batch.ndim > 1 or None in layer.shape else (batch[None],)

@@ -140,9 +140,7 @@ def _(layer: Concat, *sources: np.ndarray) -> np.ndarray:
 @apply.register
 def _(layer: Rescale, source: np.ndarray) -> np.ndarray:
     result = source * layer.scale + layer.offset
-    if layer.least is None and layer.most is None:
-        return result
-    return result.clip(layer.least, layer.most)
+    return result.clip(layer.least, layer.most) if layer.clamps else result
 
 
 @apply.register

@@ -55,15 +55,18 @@ class Rescale(Affine):
             self.refuse(f"cannot hold values between {self.least} and {self.most}")
 
     @property
+    def clamps(self) -> bool:
+        return self.least is not None or self.most is not None
+
+    @property
     def only_negates(self) -> bool:
         """Whether each channel is passed on as it is, or with its sign changed."""
-        unbounded = self.least is None and self.most is None
-        return unbounded and not self.offset.any() and bool((np.abs(self.scale) == 1).all())
+        return not self.clamps and not self.offset.any() and bool((np.abs(self.scale) == 1).all())
 
     def gives(self, *sources: Tensor) -> Tensor:
         (source,) = sources
         values = self._reach(source)
-        if self.least is not None or self.most is not None:
+        if self.clamps:
             ends = [values.low, values.high]
             ends = [end if self.least is None else max(end, self.least) for end in ends]
             ends = [end if self.most is None else min(end, self.most) for end in ends]

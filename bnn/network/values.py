@@ -33,6 +33,12 @@ class ValueSet:
     def including(self, number: int) -> ValueSet:
         return ValueSet.covering((self.low, self.high, number), self.step)
 
+    def within(self, magnitude: int) -> ValueSet:
+        """Cut down to the members that span from `-magnitude` to `magnitude`."""
+        below = max(0, -magnitude - self.low) // self.step * self.step
+        above = max(0, self.high - magnitude) // self.step * self.step
+        return ValueSet(self.low + below, self.high - above, self.step)
+
     def covers(self, other: ValueSet) -> bool:
         ends = (self.low, self.high, other.low, other.high)
         return ValueSet.covering(ends, math.gcd(self.step, other.step * (other.levels > 1))) == self
@@ -84,6 +90,11 @@ class Tensor:
     @property
     def channels(self) -> int:
         return self.shape[-1] or 0
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The shape, with 1 for a free size."""
+        return tuple(size or 1 for size in self.shape)
 
     @property
     def size(self) -> int | None:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from bnn.convert.larq import lower_larq
-from bnn.errors import BnnError
-from bnn.network import TERNARY, reference
-from tests.networks import byte_input
+import bnn
+from bnn.convert.keras import functions
+from bnn.network import Ranks, reference
+from tests.convert.larq_models import RandomLarq
 from tests.train.extra import backend, needs_training
 
 pytestmark = needs_training
@@ -31,11 +31,24 @@ def set_norm(layer, gamma=1, beta=0, mean=0, variance=1 - 2**-10):
 
 def chain(inputs, *layers):
     keras = backend().keras
-    return keras.Sequential([keras.Input((inputs,)), *layers])
+    return keras.Sequential([keras.Input(np.atleast_1d(inputs).tolist()), *layers])
 
 
-def lowered(model):
-    return lower_larq(model, byte_input(model.input_shape[1]))
+def imported(model, **options):
+    """Unless told otherwise, bytes above 127 are +1 and the rest -1."""
+    bits = {"input_threshold": 127, "input_scale": 2, "input_offset": -1}
+    result = bnn.import_model(model, **options or bits)
+    assert result.check.count
+    return result
+
+
+def lowered(model, **options):
+    return imported(model, **options).network.graph
+
+
+def conv(filters, size, **options):
+    options = {"kernel_quantizer": "ste_sign", "kernel_constraint": "weight_clip"} | options
+    return backend().larq.layers.QuantConv2D(filters, size, use_bias=False, **options)
 
 
 def raw(bits):
@@ -47,7 +60,8 @@ def neuron_outputs(inputs, sums, **statistics):
     model = chain(inputs, dense(1, kernel_initializer="ones", name="one"), norm(), dense(2))
     set_norm(model.layers[1], **statistics)
     bits = np.where(np.arange(inputs) < (np.array(sums)[:, None] + inputs) // 2, 1.0, -1.0)
-    ours = reference.trace(lowered(model), raw(bits))["one_sign"]
+    graph = lowered(model)
+    ours = reference.trace(graph, raw(bits))[graph.layers[-2].sources[0]]
     assert_array_equal(ours, backend().larq.math.sign(model.layers[1](model.layers[0](bits))))
     return ours[:, 0].tolist()
 
@@ -92,49 +106,182 @@ def test_a_tie_goes_to_the_lowest_class():
     assert scores.tolist() == [[5, 7, 7]] and scores.argmax() == 1
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_random_models_give_larqs_labels(seed):
-    rng, tools = np.random.default_rng(seed), backend()
-    layers, signs = tools.keras.layers, tools.larq.quantizers
+def test_softmax_is_not_approximated():
+    model = chain(1, dense(2, use_bias=True, activation="softmax"))
+    model.layers[0].set_weights([np.ones((1, 2)), np.array([99, 100])])
+    assert reference.scores(lowered(model), raw([[1]])).tolist() == [[100, 101]]
+
+
+@pytest.mark.parametrize(("pool_first", "expected"), [(True, -1), (False, 1)])
+def test_pooling_is_not_swapped_with_a_falling_threshold(pool_first, expected):
+    tools = backend()
+    pool, falling, sign = tools.keras.layers.MaxPool2D(), norm(), tools.larq.quantizers.SteSign()
+    order = (pool, falling, sign) if pool_first else (falling, sign, pool)
+    model = chain((2, 2, 3), conv(1, 1, kernel_initializer="ones"), *order)
+    set_norm(falling, gamma=-1)
+    bits = [[[[-1, -1, -1], [1, 1, -1]], [[1, -1, 1], [1, 1, 1]]]]  # sums -3, 1, 1, 3
+    assert reference.scores(lowered(model), raw(bits)).item() == expected
+
+
+@pytest.mark.parametrize(("pad", "corner", "edge"), [(0.0, 4, 6), (1.0, 9, 9), (-1.0, -1, 3)])
+def test_padding_values(pad, corner, edge):
+    model = chain((3, 3, 1), conv(1, 3, padding="same", pad_values=pad, kernel_initializer="ones"))
+    scores = reference.scores(lowered(model), raw(np.ones((1, 3, 3, 1))))
+    assert scores[0, ..., 0].tolist() == [
+        [corner, edge, corner],
+        [edge, 9, edge],
+        [corner, edge, corner],
+    ]
+
+
+def test_zeros_added_before_a_sign_are_plus_one():
+    padding = backend().keras.layers.ZeroPadding2D(1)
     model = chain(
-        33,
-        *(dense(17, input_quantizer=None), norm(), layers.Activation(signs.approx_sign)),
-        *(
-            dense(9, input_quantizer=None, use_bias=True, activation=signs.ste_sign),
-            layers.Dropout(0.5),
-        ),
-        *(dense(12, kernel_quantizer=signs.SteTern(0.6), name="ternary"), norm()),
-        *(signs.SwishSign(), dense(5, use_bias=True), norm()),
+        (1, 1, 1), padding, conv(1, 3, input_quantizer="ste_sign", kernel_initializer="ones")
     )
-    for variable in model.variables:
-        values = rng.normal(size=variable.shape).round(seed % 3 + 1)
-        values[rng.random(variable.shape) < 0.1] = 0
-        variable.assign(np.float32(np.abs(values) + 1 if "variance" in variable.name else values))
-    bits = rng.choice([-1.0, 1.0], (500, 33))
-    graph = lowered(model)
-    assert next(layer for layer in graph.layers if layer.name == "ternary").values == TERNARY
-    assert_array_equal(reference.scores(graph, raw(bits)).argmax(1), np.argmax(model(bits), 1))
+    assert reference.scores(lowered(model), raw([[[[-1]]]])).item() == 7
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [("channels_last", [1, 2, 3, 4]), ("channels_first", [1, 3, 2, 4])]
+)
+def test_flatten_order(order, expected):
+    layers = backend().keras.layers
+    model = chain((2, 1, 2), layers.Flatten(order), layers.Dense(4, kernel_initializer="identity"))
+    scores = reference.scores(lowered(model, input_scale=1), np.reshape([1, 2, 3, 4], (1, 2, 1, 2)))
+    assert scores.tolist() == [expected]
+
+
+def test_real_numbers_reach_a_first_quantizer_exactly():
+    model = chain(5, norm(), dense(3, input_quantizer=backend().larq.quantizers.DoReFa(3)))
+    set_norm(model.layers[0], gamma=[1, -1, 0.3, 0, -7], beta=0.4)
+    x = np.random.default_rng(0).normal(size=(300, 5)).astype(np.float32)
+    scores = imported(model, input_scale=1).network.scores(x)
+    assert_array_equal(np.diff(scores), np.rint(7 * np.diff(model(x))))
+
+
+def test_a_first_layer_on_bytes_refuses_scaled_data():
+    network = imported(chain(4, dense(2, input_quantizer=None)), input_scale=1 / 255).network
+    with pytest.raises(bnn.BnnError, match="whole raw values"):
+        network.scores([[0.1, 0.5, 0.9, 1.0]])
+
+
+def test_one_sigmoid_is_two_classes():
+    model = chain(9, dense(1, use_bias=True, activation="sigmoid"))
+    model.layers[0].bias.assign([1.0])
+    bits = np.random.default_rng(0).choice([-1.0, 1.0], (100, 9))
+    assert_array_equal(imported(model).network.predict(raw(bits)), model(bits)[:, 0] > 0.5)
+
+
+def test_sigmoids_that_saturate_tie_as_in_the_source():
+    model = chain(1, dense(2, use_bias=True, activation="sigmoid"))
+    model.layers[0].set_weights([np.ones((1, 2)), np.array([30, 40])])
+    assert imported(model).network.predict(raw([[1]])) == np.argmax(model(np.ones((1, 1)))) == 0
+
+
+def test_ranks_serve_where_rounding_merges_neighbouring_sums():
+    model = chain(20, dense(2), norm())
+    set_norm(model.layers[1], gamma=0.15, beta=2**23)
+    graph, bits = lowered(model), np.random.default_rng(0).choice([-1.0, 1.0], (100, 20))
+    assert isinstance(graph.layers[-1], Ranks)
+    assert_array_equal(graph.layers[-1].logits[reference.scores(graph, raw(bits))], model(bits))
+
+
+@pytest.mark.parametrize("suffix", [None, "h5", "keras"])
+def test_nested_shared_and_branched_models(suffix, tmp_path):
+    keras = backend().keras
+    given, shared = keras.Input((6,)), chain(6, dense(6), norm(), dense(6), norm())
+    once = shared(given)
+    joined = keras.layers.Concatenate()([dense(6)(once) + dense(6)(given), shared(once)])
+    model = keras.Model(given, [dense(3, name="kind")(joined), dense(2, name="size")(once)])
+    rng = np.random.default_rng(0)
+    model.set_weights([rng.uniform(-1 * (w.ndim > 1), 1, w.shape) for w in model.get_weights()])
+    if suffix:
+        model.save(path := tmp_path / f"model.{suffix}")
+    bits = rng.choice([-1.0, 1.0], (64, 6))
+    outputs = imported(path if suffix else model).network.outputs(raw(bits))
+    assert list(outputs) == ["kind_scores", "size_scores"]
+    for ours, theirs in zip(outputs.values(), model(bits), strict=True):
+        assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_random_models_give_larqs_labels(seed):
+    case = RandomLarq(seed, exact=seed % 2 == 0)
+    network, samples = imported(case.model, **case.options).network, case.raw(200)
+    same = network.reference_scores(samples).argmax(axis=1) == case.labels(samples)
+    assert same.mean() >= (1 if case.exact else 0.9)
+
+
+def test_the_check_catches_one_flipped_weight(monkeypatch):
+    def flipped(*arguments, original=functions.quantised_kernel):
+        weights = original(*arguments)
+        weights.integers[0, 0] *= -1 if arguments[0].owner == "first" else 1
+        return weights
+
+    monkeypatch.setattr(functions, "quantised_kernel", flipped)
+    with pytest.raises(bnn.CheckError, match=r"'first_sign' differs .* more than rounding"):
+        imported(chain(30, dense(20, name="first"), dense(3)))
+    with pytest.raises(bnn.CheckError, match="'scores' differs"):
+        imported(chain(30, dense(3, name="first")))
+
+
+def test_float_layers_are_rounded_on_request_and_the_loss_is_reported():
+    keras = backend().keras
+    keras.utils.set_random_seed(0)
+    hidden = (keras.layers.Dense(24, activation) for activation in ("relu", "tanh"))
+    model = chain(
+        (28, 28),
+        keras.layers.Rescaling(1 / 255),
+        keras.layers.Flatten(),
+        *hidden,
+        keras.layers.Dense(10),
+    )
+    with pytest.raises(bnn.BnnError, match=r"float weights.*--quantise"):
+        bnn.import_model(model)
+    fine, coarse = (bnn.import_model(model, quantise=bits, data="mnist-5k") for bits in (8, 2))
+    assert len(fine.losses) == 5 and "8 bits, with an error of" in fine.losses[0]
+    assert coarse.check.same_labels < 0.95 * fine.check.count < fine.check.same_labels
+    assert abs(fine.accuracy - fine.source_accuracy) < 0.02
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda k: [k.Dense(2, name="odd")], "is a Dense"),
+        (lambda k: [k.Dense(2, name="odd")], "float weights"),
         (lambda k: [k.Lambda(abs, name="odd"), dense(2)], "is a Lambda"),
-        (lambda k: [k.BatchNormalization(name="odd"), dense(2)], "real values"),
-        (lambda k: [dense(2), dense(2, input_quantizer=None, name="odd")], "takes real values"),
-        (lambda k: [dense(2, input_quantizer="ste_heaviside", name="odd")], "SteHeaviside"),
-        (lambda k: [dense(2, activation="relu", name="odd"), dense(2)], "relu"),
+        (lambda k: [k.LayerNormalization(name="odd"), dense(2)], "LayerNormalization"),
+        (lambda k: [dense(2, activation="swish", name="odd"), dense(2)], "swish"),
         (lambda k: [dense(2, activation="softmax", name="odd"), dense(2)], "softmax"),
         (
-            lambda k: [dense(2), backend().larq.quantizers.SteSign(name="odd")],
-            "ends the model in a sign",
+            lambda k: [dense(2, activation="tanh", name="odd"), dense(2, input_quantizer=None)],
+            "real values",
         ),
-        (lambda k: [dense(2, kernel_quantizer=None, name="odd")], "real weights"),
-        (lambda k: [dense(2, kernel_quantizer="magnitude_aware_sign", name="odd")], "other than"),
+        (lambda k: [dense(2), k.LeakyReLU(-0.1, name="odd"), dense(2)], "negative slope"),
+        (lambda k: [dense(2, input_quantizer="magnitude_aware_sign", name="odd")], "other samples"),
+        (
+            lambda k: [dense(2, kernel_quantizer=backend().larq.quantizers.DoReFa(9), name="odd")],
+            "9 bits",
+        ),
         (lambda k: [dense(2), k.Rescaling(2.0, dtype="float16", name="odd")], "float16"),
+        (lambda k: [dense(2), k.Rescaling(float("nan"), name="odd")], "NaN"),
+        (lambda k: [k.Normalization(mean=0, variance=2, invert=True, name="odd")], "'invert'"),
+        (
+            lambda k: [k.Reshape((2, 2, 1)), k.UpSampling2D(interpolation="bilinear", name="odd")],
+            "bilinear",
+        ),
     ],
 )
 def test_anything_else_is_refused_by_name(make, message):
-    with pytest.raises(BnnError, match=f"'odd'.*{message}"):
+    with pytest.raises(bnn.BnnError, match=f"'odd'.*{message}"):
         lowered(chain(4, *make(backend().keras.layers)))
+
+
+def test_a_layer_that_trains_at_inference_is_refused():
+    keras = backend().keras
+    given = keras.Input((4,))
+    model = keras.Model(
+        given, dense(2)(keras.layers.Dropout(0.5, name="odd")(given, training=True))
+    )
+    with pytest.raises(bnn.BnnError, match="'odd' is called with the argument True"):
+        lowered(model)

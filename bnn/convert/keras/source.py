@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bnn.convert.check import Results
-from bnn.convert.inputs import Scaling
+from bnn.convert.inputs import BYTES, Scaling, suits_bytes
 from bnn.convert.keras import functions, layers
 from bnn.convert.keras.calls import INPUT, Call, Calls, Place
 from bnn.convert.keras.files import Variables
@@ -21,8 +21,6 @@ from bnn.convert.outputs import Output
 from bnn.convert.real import Real
 from bnn.convert.source import CannotRunError, Known, fixed_shape
 from bnn.errors import BnnError
-
-_SCALING_LAYERS = ("Normalization", "Rescaling")
 
 
 @dataclass(eq=False)
@@ -48,8 +46,10 @@ class KerasSource:
         formats = [call.config["data_format"] for call in working if "data_format" in call.config]
         permuted = bool(working) and working[0].kind == "Permute"
         self.channels_first = formats[:1] == ["channels_first"] and not permuted
-        scales_itself = bool(working) and working[0].kind in _SCALING_LAYERS
-        self.known = Known(Scaling() if scales_itself or config.get("dtype") == "uint8" else None)
+        first = working[0].config if working and working[0].kind == "Rescaling" else {}
+        shrinks = "scale" in first and suits_bytes(first["scale"], first.get("offset", 0))
+        takes_bytes = shrinks or config.get("dtype") == "uint8"
+        self.known = Known(Scaling(raw_range=BYTES) if takes_bytes else None)
 
     def walk(self, lowering: Lowering, start: Real) -> list[Output]:
         tensors = {INPUT: start}

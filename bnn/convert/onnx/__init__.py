@@ -1,1 +1,1 @@
-"""QONNX models, in and out. See docs/import.md and docs/export.md."""
+"""QONNX models, in and out. See docs/import.md."""

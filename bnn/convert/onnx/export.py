@@ -11,7 +11,7 @@ import onnx
 
 from bnn.convert.onnx import metadata, quantizers
 from bnn.convert.onnx.quantizers import plus, times
-from bnn.convert.onnx.rewrite import FLOAT32_WHOLE, exportable, reach
+from bnn.convert.onnx.rewrite import FLOAT32_WHOLE, affine_reach, exportable, reaches
 from bnn.convert.onnx.writer import Wire, Writer
 from bnn.convert.tidy import used
 from bnn.errors import BnnError
@@ -37,15 +37,14 @@ from bnn.network import (
 class _Export(Writer):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph.outputs)
-        self.graph = graph
+        self.graph, self.reach = graph, reaches(graph)
 
     def result(self, layer: Layer, first: bool = False, *terms: int) -> Wire:
         """Float32 where that holds the layer's results and `terms` exactly, and else float64."""
-        sources = (reach(self.graph.layer(name), self.graph) for name in layer.sources)
-        largest = max(reach(layer, self.graph), *sources, *terms)
+        largest = max(*(self.reach[name] for name in (layer.name, *layer.sources)), *terms)
         if largest > 2**53:
             layer.refuse("can reach values past 53 bits, which QONNX cannot hold")
-        shape = tuple(size or 0 for size in self.graph.tensors[layer.name].shape)
+        shape = self.graph.tensors[layer.name].sizes
         dtype = np.float32 if largest <= FLOAT32_WHOLE else np.float64
         return Wire("", shape, first and len(shape) > 1, dtype)
 
@@ -57,17 +56,12 @@ class _Export(Writer):
     def like(self, wire: Wire, result: Wire) -> Wire:
         return self.cast(self.laid_out(wire, result.first), result.dtype)
 
-    def source_values(self, layer: Layer) -> ValueSet:
-        return self.graph.tensors[layer.sources[0]].values
-
 
 def to_qonnx(graph: Graph, name: str) -> bytes:
     if None in graph.input.shape:
         raise BnnError("The network has a free input size, and QONNX needs a fixed one.")
     export = _Export(exportable(graph))
-    layer = export.graph.input
-    shape = tuple(size or 0 for size in layer.channels_last_shape)
-    raw = Wire(export.fresh("raw"), shape, layer.channels_first)
+    raw = Wire(export.fresh("raw"), export.graph.input.gives().sizes, graph.input.channels_first)
     wires: dict[str, Wire] = {}
     for layer in used({n.name: n for n in export.graph.layers}, graph.outputs).values():
         export.stem = layer.name
@@ -100,9 +94,10 @@ def _(layer: Input, export: _Export, raw: Wire) -> Wire:
 
 @_write.register
 def _(layer: Threshold, export: _Export, source: Wire) -> Wire:
-    bound = reach(export.graph.layer(layer.sources[0]), export.graph)
+    bound = export.reach[layer.sources[0]]
     source = export.like(source, export.result(layer, source.first, bound + 1))
-    thresholds, sums = layer.thresholds.clip(-bound, bound + 1), export.source_values(layer)
+    sums = export.graph.tensors[layer.sources[0]].values.within(bound)
+    thresholds = layer.thresholds.clip(sums.low, sums.high + 1)
     return quantizers.levels(export, source, thresholds, layer.values, sums)
 
 
@@ -129,7 +124,7 @@ def _(layer: Conv, export: _Export, source: Wire) -> Wire:
 @_write.register
 def _(layer: Pool, export: _Export, source: Wire) -> Wire:
     if layer.mode == "max":
-        least = -reach(export.graph.layer(layer.sources[0]), export.graph)
+        least = -export.reach[layer.sources[0]]
         fill = least if layer.pad_value is None else layer.pad_value
         return _windowed(export, "MaxPool", layer, export.result(layer, True), source, fill)
     lengths, channels = source.shape[:-1], source.shape[-1]
@@ -150,7 +145,7 @@ def _(layer: Upsample, export: _Export, source: Wire) -> Wire:
     inputs = (
         export.like(source, result),
         np.zeros(0, np.float32),
-        np.float32([1, 1, *layer.factor]),
+        np.array([1, 1, *layer.factor], np.float32),
     )
     modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     return export.node("Resize", result, *inputs, mode="nearest", **modes)
@@ -163,8 +158,7 @@ def _(layer: Reshape, export: _Export, source: Wire) -> Wire:
 
 @_write.register
 def _(layer: Add, export: _Export, *sources: Wire) -> Wire:
-    magnitudes = (export.graph.tensors[name].values.magnitude for name in layer.sources)
-    result = export.result(layer, any(source.first for source in sources), sum(magnitudes))
+    result = export.result(layer, any(source.first for source in sources))
     total, *others = (export.like(source, result) for source in sources)
     for other in others:
         total = export.node("Add", result, total, other)
@@ -180,10 +174,9 @@ def _(layer: Concat, export: _Export, *sources: Wire) -> Wire:
 
 @_write.register
 def _(layer: Rescale | Scores, export: _Export, source: Wire) -> Wire:
-    largest = int(np.abs(layer.scale).max()) * export.source_values(layer).magnitude
-    result = export.result(layer, source.first, largest + int(np.abs(layer.offset).max()))
+    result = export.result(layer, source.first, affine_reach(layer, export.reach))
     line = plus(export, times(export, export.like(source, result), layer.scale), layer.offset)
-    if isinstance(layer, Scores) or (layer.least is None and layer.most is None):
+    if isinstance(layer, Scores) or not layer.clamps:
         return line
     if (layer.least, layer.most) == (0, None):
         return export.node("Relu", line, line)

@@ -97,7 +97,12 @@ def gather(site: Site) -> Real:
 
 
 def rounding(site: Site) -> Real:
-    functions = {"Ceil": np.ceil, "Floor": np.floor, "Round": np.rint, "Sign": np.sign}
+    functions: dict[str, Callable] = {
+        "Ceil": np.ceil,
+        "Floor": np.floor,
+        "Round": np.rint,
+        "Sign": np.sign,
+    }
     step = Step(site.name, Form.CURVE, functions[site.node.op_type])
     return site.quantise(
         site.real(), Quantizer(step, 1, -1, 3 if step.function is np.sign else None)

@@ -23,35 +23,13 @@ from bnn.errors import BnnError, briefly
 from bnn.network.storage import MAX_LAYERS
 
 DOMAIN = "qonnx.custom_op.general"
-CUSTOM = frozenset(
-    [
-        "BipolarQuant",
-        "Im2Col",
-        "IntQuant",
-        "MaxPoolNHWC",
-        "MultiThreshold",
-        "Quant",
-        "QuantAvgPool2d",
-        "Trunc",
-        "XnorPopcountMatMul",
-    ]
+CUSTOM = (
+    *("BipolarQuant", "IntQuant", "MultiThreshold", "Quant", "Trunc"),
+    *("Im2Col", "MaxPoolNHWC", "QuantAvgPool2d", "XnorPopcountMatMul"),
 )
 
 _OLD_DOMAINS = ("finn", "finn.custom_op.general", "onnx.brevitas")
-_ON_CONSTANTS = [
-    "Abs",
-    "Constant",
-    "Exp",
-    "Log",
-    "Max",
-    "Min",
-    "Pow",
-    "Reciprocal",
-    "Shape",
-    "Slice",
-    "Sqrt",
-    "Where",
-]
+_ON_CONSTANTS = ("Abs", "Constant", "Pow", "Reciprocal", "Shape", "Slice", "Sqrt", "Where")
 
 
 def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) -> ModelWrapper:
@@ -69,6 +47,7 @@ def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) ->
         wrapper = ModelWrapper(model)
         for change in (SortGraph(), InferShapes(), FoldConstantsFiltered(_folds)):
             wrapper = wrapper.transform(change, make_deepcopy=False, cleanup=False)
+            _check_tensors(wrapper)
         return wrapper.cleanup()
 
 
@@ -115,6 +94,13 @@ def _check_size(model: onnx.ModelProto) -> None:
         raise BnnError(f"Its weights pass the limit of {MAX_MODEL_BYTES >> 20} MB.")
 
 
+def _check_tensors(model: ModelWrapper) -> None:
+    for info in (*model.graph.value_info, *model.graph.output):
+        sizes = (size.dim_value for size in info.type.tensor_type.shape.dim)
+        if math.prod(sizes) > MAX_WEIGHTS and (node := model.find_producer(info.name)):
+            refuse(node, f"gives more than the limit of {MAX_WEIGHTS:,} values")
+
+
 def _with_one_input(model: onnx.ModelProto, shape: Sequence[int] | None) -> None:
     """Constants become initializers, and every shape but the input's is left to be inferred."""
     graph, model.ir_version = model.graph, max(model.ir_version, 4)
@@ -136,7 +122,11 @@ def _with_one_input(model: onnx.ModelProto, shape: Sequence[int] | None) -> None
     if math.prod(sizes) > MAX_VALUES:
         raise BnnError(f"Its input has more than the limit of {MAX_VALUES:,} values.")
     only = onnx.helper.make_tensor_value_info(inputs[0].name, tensor.elem_type, sizes)
+    # The qonnx package infers these nodes' shapes only from their inputs' stored ones.
+    needed = {n.input[0] for n in graph.node if n.op_type in ("MaxPoolNHWC", "QuantAvgPool2d")}
+    stored = [info for info in graph.value_info if info.name in needed]
     del graph.input[:], graph.value_info[:]
+    graph.value_info.extend(stored)
     graph.input.append(only)
     for output in graph.output:
         output.type.tensor_type.ClearField("shape")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from bnn.network import (
     Input,
     Layer,
     Rescale,
+    Scores,
     Threshold,
     ValueSet,
     Weighted,
@@ -24,25 +25,42 @@ from bnn.network import (
 FLOAT32_WHOLE = 2**24
 """Float32 holds every whole number up to here."""
 
+Reach = Mapping[str, int]
+
 _MOST_PARTS = 64
 _DIGIT_BITS = 8
 
 
 def exportable(graph: Graph) -> Graph:
     for rewrite in (_without_thermometer, _by_digits, _in_parts):
-        layers = tuple(new for layer in graph.layers for new in rewrite(layer, graph))
+        reach = reaches(graph)
+        layers = tuple(new for layer in graph.layers for new in rewrite(layer, graph, reach))
         graph = replace(graph, layers=layers)
     return graph
 
 
-def reach(layer: Layer, graph: Graph) -> int:
-    """A bound on a layer's results, and on every partial sum on the way."""
-    if not isinstance(layer, Weighted):
-        return graph.tensors[layer.name].values.magnitude
-    return int(_absolute(layer).sum(axis=1).max()) * _input_reach(layer, graph)
+def reaches(graph: Graph) -> dict[str, int]:
+    """For each layer, a bound on its results and partial sums, from the weights that it has."""
+    reach: dict[str, int] = {}
+    for layer in graph.layers:
+        bound = graph.tensors[layer.name].values.magnitude
+        if isinstance(layer, Weighted):
+            bound = int(_absolute(layer).sum(axis=1).max()) * _input_reach(layer, reach)
+        elif isinstance(layer, Scores) or (isinstance(layer, Rescale) and not layer.clamps):
+            bound = min(bound, affine_reach(layer, reach))
+        elif isinstance(layer, Add):
+            bound = sum(reach[source] for source in layer.sources)
+        reach[layer.name] = bound
+    return reach
 
 
-def _without_thermometer(layer: Layer, graph: Graph) -> Iterator[Layer]:
+def affine_reach(layer: Rescale | Scores, reach: Reach) -> int:
+    return int(np.abs(layer.scale).max()) * reach[layer.sources[0]] + int(
+        np.abs(layer.offset).max()
+    )
+
+
+def _without_thermometer(layer: Layer, graph: Graph, reach: Reach) -> Iterator[Layer]:
     """Count the thresholds passed, copy each count once for each, and compare the copies."""
     if not isinstance(layer, Input) or not layer.thermometer:
         yield layer
@@ -59,11 +77,11 @@ def _without_thermometer(layer: Layer, graph: Graph) -> Iterator[Layer]:
     yield Threshold(layer.name, (copies,), np.tile(np.arange(1, codes + 1), channels)[:, None])
 
 
-def _by_digits(layer: Layer, graph: Graph) -> Iterator[Layer]:
+def _by_digits(layer: Layer, graph: Graph, reach: Reach) -> Iterator[Layer]:
     """Convolve once for each digit of a wide rescaling's numbers, and add the results."""
     wide = graph.layer(layer.sources[0]) if isinstance(layer, Conv) else None
-    linear = isinstance(wide, Rescale) and wide.least is None and wide.most is None
-    if not linear or reach(layer, graph) <= FLOAT32_WHOLE:
+    linear = isinstance(wide, Rescale) and not wide.clamps
+    if not linear or reach[layer.name] <= FLOAT32_WHOLE:
         yield layer
         return
     assert isinstance(layer, Conv) and isinstance(wide, Rescale)
@@ -82,12 +100,12 @@ def _by_digits(layer: Layer, graph: Graph) -> Iterator[Layer]:
     yield Add(layer.name, tuple(parts))
 
 
-def _in_parts(layer: Layer, graph: Graph) -> Iterator[Layer]:
+def _in_parts(layer: Layer, graph: Graph, reach: Reach) -> Iterator[Layer]:
     """Share a convolution's weights among several whose sums stay exact, and add the results."""
-    if not isinstance(layer, Conv) or reach(layer, graph) <= FLOAT32_WHOLE:
+    if not isinstance(layer, Conv) or reach[layer.name] <= FLOAT32_WHOLE:
         yield layer
         return
-    budget = FLOAT32_WHOLE // _input_reach(layer, graph) - layer.values.magnitude
+    budget = FLOAT32_WHOLE // _input_reach(layer, reach) - layer.values.magnitude
     part = _absolute(layer).cumsum(axis=1).reshape(layer.weights.shape) // max(1, budget)
     if budget < 1 or part.max() >= _MOST_PARTS:
         layer.refuse(
@@ -104,9 +122,9 @@ def _absolute(layer: Weighted) -> np.ndarray:
     return np.abs(layer.weights.reshape(layer.neurons, -1).astype(np.int64))
 
 
-def _input_reach(layer: Weighted, graph: Graph) -> int:
+def _input_reach(layer: Weighted, reach: Reach) -> int:
     pad = abs(layer.pad_value) if isinstance(layer, Conv) else 0
-    return max(1, pad, reach(graph.layer(layer.sources[0]), graph))
+    return max(1, pad, reach[layer.sources[0]])
 
 
 def _free_name(graph: Graph, name: str) -> str:

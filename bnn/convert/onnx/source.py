@@ -11,7 +11,7 @@ import onnx
 from qonnx.core.onnx_exec import execute_onnx
 
 from bnn.convert.check import Results
-from bnn.convert.inputs import Scaling
+from bnn.convert.inputs import BYTES, Scaling
 from bnn.convert.lowering import Lowering
 from bnn.convert.onnx import mixing, pointwise, reading
 from bnn.convert.onnx.metadata import Metadata
@@ -78,7 +78,7 @@ class OnnxSource:
         takes_bytes = (
             self._dtype == np.uint8 or self._model.get_tensor_datatype(self._input.name) == "UINT8"
         )
-        self.known = Known(Scaling(raw_range=(0, 255)) if takes_bytes else None)
+        self.known = Known(Scaling(raw_range=BYTES) if takes_bytes else None)
 
     def walk(self, lowering: Lowering, start: Real) -> list[Output]:
         graph = self._model.graph

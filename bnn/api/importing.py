@@ -1,4 +1,4 @@
-"""`import_model` and `export`: networks from other tools, and back. See docs/import.md."""
+"""`import_model`: a network from another tool's model. See docs/import.md."""
 
 from __future__ import annotations
 
@@ -10,23 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from bnn.api import import_check
 from bnn.api.analysis import inspect
-from bnn.api.network import Network, NetworkLike, load
+from bnn.api.network import Network
 from bnn.api.summary import LayerSummary
 from bnn.convert import samples, source
 from bnn.convert.check import Check
 from bnn.convert.inputs import Scaling
 from bnn.convert.lowering import MAX_MODEL_BYTES
-from bnn.data import DataLike, Dataset, Split, load_data, simulation_samples
+from bnn.data import DataLike, Dataset, load_data
 from bnn.errors import BnnError, CheckError
-from bnn.files import StrPath, write_file
-from bnn.network import Graph, Input
-from bnn.network.raw import checked_batch
-
-_RANDOM_SAMPLES, _DATA_SAMPLES, _LOSSY_SAMPLES = 64, 256, 1024
+from bnn.files import StrPath
+from bnn.network import Graph
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,6 @@ class Imported:
     losses: list[str]
     accuracy: float | None
     source_accuracy: float | None
-
-
-@dataclass(frozen=True)
-class Exported:
-    files: list[Path]
 
 
 def import_model(
@@ -86,13 +78,17 @@ def import_model(
         scaling = _scaling(opened, input_scale, input_offset, input_threshold)
         scaling = replace(scaling, raw_range=input_range or scaling.raw_range)
         if quantise:
-            scaling = _allowing_rounding(scaling, dataset)
-        calibration = partial(_calibration, dataset) if dataset else None
+            scaling = import_check.allowing_rounding(scaling, dataset)
+        calibration = partial(import_check.calibration, dataset) if dataset else None
         lowered = source.lower(opened, scaling, quantise, calibration)
         graph = opened.known.restore(lowered.graph)
         graph = _with_names(graph, class_names or opened.known.class_names, dataset)
         lowered = replace(lowered, graph=graph)
-        compared = _compare(opened, lowered, scaling, dataset) if check else _NOT_COMPARED
+        compared = (
+            import_check.compare(opened, lowered, scaling, dataset)
+            if check
+            else import_check.NOT_COMPARED
+        )
     facts = {
         "source": path.name if path else model.name,
         "input": samples.describe(graph.input, scaling),
@@ -114,31 +110,6 @@ def import_model(
         lowered.losses,
         *compared.accuracies,
     )
-
-
-def export(network: NetworkLike, output: StrPath, *, to: str = "qonnx") -> Exported:
-    """Write a network for other tools. A folder as `output` gets a file of the network's name."""
-    if to.lower() not in ("qonnx", "onnx"):
-        raise BnnError(f"There is no export to {to!r}. Give qonnx.")
-    from bnn.convert.onnx.export import to_qonnx
-
-    loaded, path = load(network), Path(output)
-    if path.is_dir() or str(output).endswith(("/", "\\")):
-        path /= f"{loaded.name}.onnx"
-    if path.suffix.lower() == ".bnn":
-        raise BnnError(f"{path} is the name of a network. Name the export like model.onnx.")
-    write_file(path, to_qonnx(loaded.graph, loaded.name))
-    return Exported([path])
-
-
-@dataclass(frozen=True)
-class _Compared:
-    text: str
-    check: Check = Check()  # noqa: RUF009
-    accuracies: tuple[float | None, float | None] = (None, None)
-
-
-_NOT_COMPARED = _Compared("nothing, as the check was turned off")
 
 
 def _open(model: Any, shape: Sequence[int] | None, use_tensorflow: bool) -> source.Source:
@@ -181,65 +152,12 @@ def _scaling(
     return opened.known.scaling
 
 
-def _allowing_rounding(scaling: Scaling, data: Dataset | None) -> Scaling:
-    raw_range = scaling.raw_range
-    if data and not raw_range and not samples.are_bytes(x := _for_training(data).x):
-        raw_range = (x.min().item(), x.max().item())
-    return replace(scaling, raw_range=raw_range, rounded=True)
-
-
-def _for_training(data: Dataset) -> Split:
-    split = data.train or data.test
-    assert split
-    return split
-
-
-def _calibration(data: Dataset, layer: Input) -> np.ndarray:
-    return checked_batch(layer, _spread(_for_training(data), _DATA_SAMPLES).x)
-
-
-def _spread(split: Split, count: int) -> Split:
-    """Samples from all over a split, which may be sorted by class."""
-    return split.take(np.unique(np.linspace(0, len(split) - 1, count).astype(int)))
-
-
 def _with_names(graph: Graph, names: Sequence[str], data: Dataset | None) -> Graph:
     if not names and data and len(data.class_names) == graph.classes:
         names = data.class_names
     if len(set(names)) < len(names):
         raise BnnError("Two of the class names are the same. Rename one.")
     return replace(graph, class_names=tuple(names))
-
-
-def _compare(
-    opened: source.Source, lowered: source.Lowered, scaling: Scaling, data: Dataset | None
-) -> _Compared:
-    graph, labels = lowered.graph, None
-    if data:
-        count = _LOSSY_SAMPLES if lowered.losses else _DATA_SAMPLES
-        split = _spread(simulation_samples(data, graph)[0], count)
-        raw, labels, kind = split.x, split.y, f"samples of {data.name}"
-    else:
-        raw, kind = samples.random_raw(graph.input, _RANDOM_SAMPLES), "random inputs"
-    try:
-        check, theirs = source.compare(
-            opened, lowered, raw, partial(scaling.model_input, graph.input)
-        )
-    except source.CannotRunError as error:
-        return _Compared(f"nothing, as {error}")
-    text = f"{opened.runner}'s label on {check.same_labels:,} of {check.count:,} {kind}"
-    if check.activations:
-        text += (
-            f", and {check.activations - check.rounded:,} of its {check.activations:,} activations"
-        )
-    if not lowered.losses and (check.rounded or check.same_labels < check.count):
-        text += "; each difference is the source's float32 rounding at a boundary"
-    if labels is None or theirs.shape != labels.shape:
-        return _Compared(text, check)
-    ours = Network(graph).reference_scores(raw).argmax(axis=-1)
-    return _Compared(
-        text, check, (float(np.mean(ours == labels)), float(np.mean(theirs == labels)))
-    )
 
 
 @contextmanager
