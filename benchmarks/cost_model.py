@@ -59,6 +59,7 @@ MULTI_BIT_CALIBRATION = [
     ([300, 40, 10], "2x64", {"batch": 2}, signed(3), unsigned(5)),
     ([200, 50, 8], "4x16", {"loadable": True, "spare": False}, signed(4), unsigned(2)),
     ([120, 64, 6], "8x32", {}, signed(6), unsigned(2)),
+    ([300, 8, 3], "8x8", {"stream_width": 8}, signed(8), unsigned(6)),
 ]
 # (network, options of `bnn build`, device).
 HELD_OUT = [

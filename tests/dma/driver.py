@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 
+from bnn.network import reference
 from tests.dma.cases import TOP
 from tests.engines import needs_tools
 
@@ -21,6 +22,10 @@ class Network(c.Structure):
         ("classes", c.c_uint32),
         ("channels", c.c_uint32),
         ("thresholds", c.POINTER(c.c_int16)),
+        # Only a driver for inputs with levels has these. The network ends the device.
+        ("steps", c.c_uint32),
+        ("thermometer", c.c_uint32),
+        ("leading_channels", c.c_uint32),
     )
 
 
@@ -44,6 +49,16 @@ class Platform(c.Structure):
 
 class Device(c.Structure):
     _fields_ = (("platform", Platform), ("network", Network))
+
+
+def packed_samples(graph, raw, stream_width):
+    """The header's layout: all planes but the last fill whole beats."""
+    values = graph.input.values
+    levels = (reference.encode(graph, raw) - values.low) // values.step
+    spare = -levels.shape[1] % stream_width
+    planes = [np.pad(levels >> n & 1, ((0, 0), (0, spare))) for n in range(values.bits)]
+    bits = np.hstack(planes)
+    return np.packbits(bits[:, : bits.shape[1] - spare], axis=1, bitorder="little")
 
 
 def compile_driver(folder):

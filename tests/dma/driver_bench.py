@@ -58,7 +58,11 @@ class System:
 
     async def load(self, graph, image=None):
         image = image or CASE.image(graph)
-        network = d.Network(graph.input.shape[0], graph.classes, 1, THRESHOLD)
+        steps = graph.input.thresholds.shape[1]
+        thresholds = (ctypes.c_int16 * steps)(*graph.input.thresholds[0].astype(int))
+        self.network = network = d.Network(
+            graph.input.shape[0], graph.classes, 1, thresholds, steps, 0, 1
+        )
         return await self.call("load", network, image, len(image))
 
     async def classify(self, graph, samples, function="classify"):
@@ -110,7 +114,7 @@ async def many_samples_get_the_references_scores(dut):
     await system.check(GRAPH, 23)
     assert 1 < len(system.dma.sent) < 23 / 3
     raw = random_bytes(GRAPH, 3, seed=1)
-    packed = np.packbits(raw > 127, axis=1, bitorder="little")
+    packed = d.packed_samples(GRAPH, raw, CASE.spec.stream_width)
     result = await system.classify(GRAPH, packed, "classify_packed")
     assert result[2] == reference.scores(GRAPH, raw).tolist()
     labels = np.zeros(3, np.int32)
@@ -126,8 +130,9 @@ async def loads_are_judged_and_change_the_network(dut):
     assert (await system.classify(GRAPH, raw))[:2] == (-b.NO_NETWORK, [-b.NO_NETWORK] * 2)
     assert await system.load(CASE.other, CASE.image(CASE.other)[:-5]) == -b.BAD_IMAGE
     assert await system.call("load", d.Network(10**6, 3, 1, THRESHOLD), b"x", 1) == d.BAD_ARGUMENT
-    assert await system.load(CASE.other) == 0
-    await system.check(CASE.other, 4)
+    for graph in (CASE.other, GRAPH):
+        assert await system.load(graph) == 0
+        await system.check(graph, 4)
 
 
 @bench()

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from bnn.build.dma import dma_files
-from bnn.network import Input, dense_chain, reference
+from bnn.network import BINARY, TERNARY, Input, dense_chain, reference
 from bnn.pack.shape import Shape
 from bnn.pack.sizing import size_engine
 from tests.dma.cases import TOP, make_case, run_bench, with_huge_scores
-from tests.dma.driver import Network, call, compile_driver, library
-from tests.networks import random_graph
+from tests.dma.driver import Network, call, compile_driver, library, packed_samples
+from tests.low_bit import byte_levels, even_chain, signed, unsigned
+from tests.networks import random_bytes, random_graph
 
 NETWORK = random_graph([70, 24, 6])
 
@@ -24,6 +25,41 @@ def test_the_driver_runs_the_simulated_wrapper(tmp_path, graph, width, other):
     case = make_case(tmp_path, graph, width, other)
     compile_driver(tmp_path)
     assert run_bench(case, "driver_bench", "ghdl") == 0
+
+
+def test_the_driver_loads_and_runs_low_bit_networks(tmp_path):
+    graph, other = (
+        even_chain([21, 5, 3], signed(3), unsigned(3)),
+        even_chain([9, 2], BINARY, TERNARY),
+    )
+    case = make_case(tmp_path, graph, 32, other, shape="2x16", stream_width=16)
+    compile_driver(tmp_path)
+    assert run_bench(case, "driver_bench", "ghdl", only="loads_are_judged") == 0
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        byte_levels((7, 3), unsigned(8)),
+        Input("input", (), (2, 5), [[9, 99], [99, 200]], values=TERNARY, channels_first=True),
+        Input("input", (), (5, 2), [[9, 50, 99], [0, 99, 200]], thermometer=True),
+        Input("input", (), (2, 5), [[99], [200]], channels_first=True),
+    ],
+    ids=["8 bits", "ternary, channels first", "thermometer", "binary, channels first"],
+)
+def test_levels_are_encoded_as_the_reference_does(tmp_path, first):
+    graph = even_chain([first.gives().size, 3], BINARY, None, first)
+    spec = size_engine(dense_chain(graph), Shape.parse("4x16"), stream_width=16)
+    for name, text in dma_files("bnn_test", "verilog", spec, graph, 32).items():
+        (tmp_path / name).write_text(text)
+    compile_driver(tmp_path)
+    network = Network.in_dll(library(tmp_path), f"{TOP}_built_network")
+    raw = random_bytes(graph, 20)
+    wanted = packed_samples(graph, raw, 16)
+    packed = np.full_like(wanted, 0xA5)
+    for sample, row in zip(raw, packed, strict=True):
+        call(tmp_path, "encode", network, sample, row)
+    assert packed.tolist() == wanted.tolist()
 
 
 def test_encoding_is_the_references_and_class_names_stay_text(tmp_path):

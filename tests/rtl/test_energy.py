@@ -6,6 +6,7 @@ from bnn.pack.schedule import bits_read
 from bnn.rtl.top import elaborate
 from bnn.sim import python
 from tests.engines import check_script, make_build
+from tests.low_bit import even_chain, signed, unsigned
 from tests.networks import random_bytes, random_graph
 
 GRAPH = random_graph([200, 50, 20, 5], ternary=[1])
@@ -19,10 +20,16 @@ def read_ports(block, path=""):
 
 
 @pytest.mark.parametrize(
-    "options", [{"shape": "2x8", "banks": 2}, {"shape": "4x16", "batch": 3}, {"shape": "16x1"}]
+    ("graph", "options"),
+    [
+        (GRAPH, {"shape": "2x8", "banks": 2}),
+        (GRAPH, {"shape": "4x16", "batch": 3}),
+        (GRAPH, {"shape": "16x1"}),
+        (even_chain([250, 7, 2, 2], signed(3), unsigned(2)), {"shape": "1x8", "banks": 2}),
+    ],
 )
-def test_the_reported_bits_are_those_that_the_memories_give(tmp_path, monkeypatch, options):
-    build = make_build(tmp_path, GRAPH, **options)
+def test_the_reported_bits_are_those_that_the_memories_give(tmp_path, monkeypatch, graph, options):
+    build = make_build(tmp_path, graph, **options)
     counted = []
 
     def bits_for(batches):
@@ -41,9 +48,9 @@ def test_the_reported_bits_are_those_that_the_memories_give(tmp_path, monkeypatc
         with monkeypatch.context() as patch:
             patch.setattr(python.Bench, "edge", count_reads)
             script = Script(build.spec)
-            script.send_samples(GRAPH, random_bytes(GRAPH, batches * build.spec.batch))
+            script.send_samples(graph, random_bytes(graph, batches * build.spec.batch))
             check_script(build, script)
         return sum(counted)
 
     one_batch = bits_for(2) - bits_for(1)
-    assert one_batch / build.spec.batch == bits_read(dense_chain(GRAPH), build.spec)
+    assert one_batch / build.spec.batch == bits_read(dense_chain(graph), build.spec)

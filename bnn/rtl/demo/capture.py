@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, block, concat
 
+from bnn.rtl.link.uart import synchroniser
 from bnn.rtl.pixels import Pixels
-from bnn.rtl.signals import Clocking, Parts, bit, like, vector, vectors
+from bnn.rtl.signals import Clocking, Parts, bit, join, like, tap, vector, vectors
 
 # Pixels come every second PCLK and leave within five clocks, so four entries never overflow.
 _ENTRIES = 4
@@ -20,19 +21,6 @@ class CameraPins:
     vsync: SignalType
     href: SignalType
     data: SignalType
-
-
-@block
-def synchronise(clock: SignalType, source: SignalType, target: SignalType) -> Parts:
-    """Two registers, against metastability. At most one bit of `source` may change at a time."""
-    unsettled = like(source)
-
-    @always(clock.posedge)
-    def settle() -> None:
-        unsettled.next = source
-        target.next = unsettled
-
-    return settle
 
 
 @block
@@ -51,10 +39,13 @@ def capture(
     """
     entries, written, seen = vectors(_ENTRIES, 10), vector(2), vector(2)
     camera_resetn, entry, arrived = bit(), vector(10), bit()
+    leaving, crossed = (bit(), bit()), (bit(), bit())
     return (
-        synchronise(pins.pclk, clocking.resetn, camera_resetn),
+        synchroniser(pins.pclk, clocking.resetn, camera_resetn),
         write_entries(pins, camera_resetn, entries, written),
-        synchronise(clocking.clock, written, seen),
+        [tap(written, n, leaving[n]) for n in range(2)],
+        [synchroniser(clocking.clock, leaving[n], crossed[n]) for n in range(2)],
+        join(crossed[1], crossed[0], seen),
         read_entries(clocking, entries, seen, entry, arrived),
         count_pixels(clocking, width, height, enable, entry, arrived, pixels),
     )

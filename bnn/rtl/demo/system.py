@@ -9,7 +9,7 @@ from myhdl import SignalType, always, always_comb, block, concat
 from bnn.pack.program import Program
 from bnn.pack.spec import EngineSpec
 from bnn.rtl.demo import display
-from bnn.rtl.demo.capture import CameraPins, capture, synchronise
+from bnn.rtl.demo.capture import CameraPins, capture
 from bnn.rtl.demo.display import BLANK, NO_CAMERA, NO_FRAMES, NO_NETWORK
 from bnn.rtl.demo.flash import FlashPins, flash_boot
 from bnn.rtl.demo.sccb import camera_setup
@@ -18,6 +18,7 @@ from bnn.rtl.demo.vga import VgaPins, raster
 from bnn.rtl.demo.view import PICTURE_BYTES, picture_store, stored_digit, watch_samples
 from bnn.rtl.engine.core import engine
 from bnn.rtl.link import LinkSpec, host_link
+from bnn.rtl.link.uart import synchroniser
 from bnn.rtl.memory import Port
 from bnn.rtl.pixels import Pixels
 from bnn.rtl.signals import Clocking, Parts, bit, vector, wire
@@ -94,7 +95,7 @@ def system(
         eye(
             clocking, spec.framing, pins, camera_scl, camera_sda_low, camera_sda_in, health, camera
         ),
-        synchronise(clock, button, pressed),
+        synchroniser(clock, button, pressed),
         stored_digit(clocking, spec.stored_beats, pressed, stored.requests),
         share(clocking, stored, camera, local),
         watch_samples(clocking, local.requests, beats, inked),
@@ -185,7 +186,7 @@ def eye(
     return (
         report,
         watch,
-        synchronise(clocking.clock, sda_in, sda),
+        synchroniser(clocking.clock, sda_in, sda),
         camera_setup(clocking, again, scl, sda_low, sda, health.answered, ready),
         capture(clocking, pins, framing.width, framing.height, ready, pixels),
         digit_finder(clocking, framing, pixels, camera.requests, bit()),

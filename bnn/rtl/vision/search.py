@@ -6,7 +6,7 @@ from myhdl import Signal, SignalType, always, always_comb, block, concat
 
 from bnn.rtl.signals import Clocking, Parts, bit, delay, vector
 from bnn.rtl.vision.links import SIZE_BITS, Box, Measures, Search, Verdict
-from bnn.vision.framing import LEAST_HEIGHT, LEAST_SIZE, Framing
+from bnn.vision.framing import LEAST_HEIGHT, LEAST_SIZE, SIDE_MARGIN, Framing
 
 IDLE, WIDEN, CUT, WEIGH, LEAN, REJECT, SEND = range(7)
 # From the end of a scan, through the cutter and the judge.
@@ -113,6 +113,7 @@ def judge(
 ) -> Parts:
     """Whether the box could hold a digit, three cycles after it changes, and its ink, after one."""
     last_row, largest, full = framing.rows - 1, framing.largest, len(measures.crossings) - 1
+    right_margin = framing.columns - SIDE_MARGIN
     width, height, size = verdict.width, verdict.height, verdict.size
     columns, rows = (height, width) if framing.sideways else (width, height)
     blot_width = vector(SIZE_BITS)
@@ -130,6 +131,8 @@ def judge(
             and width <= concat(height, False, False)
             and size >= LEAST_SIZE
             and size <= largest
+            and box.left >= SIDE_MARGIN
+            and box.right < right_margin
             and box.top != 0
             and box.bottom != last_row
         )

@@ -7,6 +7,7 @@ from myhdl import Signal, SignalType, always, always_comb, block, concat, modbv
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.signals import Clocking, Parts, bit, join, like, vector
 from bnn.rtl.vision.links import Cells, Levels
+from bnn.rtl.vision.regions import region_tier
 from bnn.vision.framing import LEAST_CONTRAST, NOISE_BITS, Framing
 
 # The stages from a cell's arrival to its write, and from a sweep's read to its level.
@@ -25,6 +26,8 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
     sweeping, first_row, ends_row = bit(), bit(), bit()
     column, incoming, grey = like(cells.column), vector(8), vector(8)
     brightest, bounded, paper = vector(8), vector(8), vector(8)
+    on_paper, was_paper, in_row = bit(), bit(), bit()
+    contrast, graded, flat = vector(9), vector(2), bit()
     read = Port(like(column), Signal(True), vector(16))
     write = Port(column, bit(), vector(16))
 
@@ -41,6 +44,7 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
         write.enable.next = following[3]
         ends_row.next = following[3] and column == last_column
         levels.valid.next = swept[4]
+        in_row.next = swept[5]
 
     @always(clocking.clock.posedge)
     def sequence() -> None:
@@ -76,6 +80,9 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
                 bounded.next = brightest
             if incoming > brightest:
                 brightest.next = incoming
+        if on_paper:
+            brightest.next = grey
+        was_paper.next = read.data[16:8] == read.data[8:]
         if cells.restart or ends_row or (swept[1] and not swept[0]):
             brightest.next = 0
 
@@ -83,10 +90,12 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
         route,
         sequence,
         bound,
-        follower(clocking.clock, following, column, bounded, grey, paper),
+        follower(clocking.clock, following, column, bounded, grey, paper, on_paper),
         join(paper, grey, write.data),
         memory(clocking.clock, read, write, Storage(in_blocks=True)),
-        grader(clocking.clock, framing, cells.noise, bounded, grey, levels.level),
+        nearest_paper(clocking.clock, swept, was_paper, grey, contrast),
+        grader(clocking.clock, framing, cells.noise, bounded, grey, contrast, graded, flat),
+        region_tier(clocking.clock, cells.restart, in_row, graded, flat, levels.level),
     )
 
 
@@ -98,9 +107,17 @@ def follower(
     above: SignalType,
     grey: SignalType,
     paper: SignalType,
+    on_paper: SignalType,
 ) -> Parts:
-    """The `paper` under a cell, from that to its left and `above`, after three `stages`."""
+    """The `paper` under a cell, from that to its left and `above`, after three `stages`.
+
+    `on_paper` is high in the third if the cell is itself paper.
+    """
     prior, drop = vector(8), vector(9)
+
+    @always_comb
+    def compare() -> None:
+        on_paper.next = stages[2] and (drop[8] or drop[8:] <= prior[8:5])
 
     @always(clock.posedge)
     def follow() -> None:
@@ -110,14 +127,42 @@ def follower(
             prior.next = above
         drop.next = concat(False, prior) - grey
         if stages[2]:
-            if drop[8] or drop[8:] <= prior[8:5]:
+            if on_paper:
                 paper.next = grey
             elif drop[8:] > prior[8:3]:
                 paper.next = prior - prior[8:7] - 1
             else:
                 paper.next = prior - prior[8:5] - 1
 
-    return follow
+    return compare, follow
+
+
+@block
+def nearest_paper(
+    clock: SignalType,
+    stages: SignalType,
+    was_paper: SignalType,
+    grey: SignalType,
+    contrast: SignalType,
+) -> Parts:
+    """A cycle after each swept `grey`, its signed `contrast` with the paper to its right."""
+    nearest, drop = vector(8), vector(9)
+
+    @always_comb
+    def compare() -> None:
+        drop.next = concat(False, nearest) - grey
+
+    @always(clock.posedge)
+    def follow() -> None:
+        contrast.next = drop
+        if not stages[1]:
+            nearest.next = 0
+        elif drop[8] or drop[8:] <= nearest[8:5]:
+            nearest.next = grey
+        elif was_paper:
+            nearest.next = nearest - nearest[8:5] - 1
+
+    return compare, follow
 
 
 @block
@@ -127,14 +172,20 @@ def grader(
     noise: SignalType,
     paper: SignalType,
     grey: SignalType,
+    contrast: SignalType,
     level: SignalType,
+    flat: SignalType,
 ) -> Parts:
-    """One `level` a cycle, four cycles after its `paper` and `grey`."""
+    """One `level` a cycle, four cycles after its `paper` and `grey` and three after `contrast`.
+
+    `flat` comes with it, for ink of slight contrast.
+    """
     noise_shift = NOISE_BITS - 2 + framing.cell_bits
     margin, limit, darkness = vector(10), vector(10), vector(11)
     # Each is what is left over after one more threshold. The top bit says that it was not passed.
     past_first, past_second, inked = vector(11), vector(11), bit()
     quarter2, quarter3, quarter4 = vector(6), vector(6), vector(6)
+    slight3, slight4 = bit(), bit()
 
     @always(clock.posedge)
     def grade() -> None:
@@ -148,11 +199,14 @@ def grader(
 
         past_first.next = darkness - limit
         quarter3.next = quarter2
+        slight3.next = contrast[8] or contrast[8:] < limit[10:1]
 
         inked.next = not past_first[10]
         past_second.next = past_first - quarter3[6:1]
         quarter4.next = quarter3
+        slight4.next = slight3
 
+        flat.next = inked and slight4
         if not inked:
             level.next = 0
         elif past_second[10]:
