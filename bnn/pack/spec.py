@@ -13,6 +13,7 @@ from typing import Any
 from bnn.network.levels import MAX_ACTIVATION_BITS
 from bnn.pack.bits import Fields
 from bnn.pack.capacity import Capacity, MultiBit
+from bnn.pack.descriptor import descriptor_fields
 from bnn.pack.shape import Shape, ceil_div, index_bits, power_of_two
 
 # Goes up with any change to the layout of a load image, or to the timing that it encodes.
@@ -200,35 +201,7 @@ class EngineSpec:
 
     @property
     def layer_fields(self) -> Fields:
-        """A layer's loop counts, each less one, and the idle cycles that follow it.
-
-        On a multi-bit engine, `repeats` are a group's cycles, and the fields after `last` say
-        what happens in them.
-        """
-        capacity, shape = self.capacity, self.shape
-        slices = ceil_div(max(capacity.inputs, capacity.hidden_neurons), shape.slice_bits)
-        groups = index_bits(ceil_div(max(capacity.classes, capacity.hidden_neurons), shape.neurons))
-        if not self.multi_bit:
-            return Fields(
-                repeats=index_bits(capacity.planes * (shape.neurons if shape.rotating else 1)),
-                slices=index_bits(slices),
-                groups=groups,
-                pause=index_bits(self.feedback_cycles),
-                last=1,
-            )
-        levels, widest = 1 << self.activation_bits, max(self.input_bits, self.activation_bits)
-        return Fields(
-            repeats=index_bits(max(levels, slices * capacity.planes * widest)),
-            slices=1,
-            groups=groups,
-            pause=index_bits(self.feedback_cycles + levels),
-            last=1,
-            plane_slices=index_bits(slices),
-            input_planes=index_bits(widest),
-            weight_planes=index_bits(capacity.planes),
-            signed_weights=1,
-            levels=self.activation_bits,
-        )
+        return descriptor_fields(self)
 
     @property
     def score_fields(self) -> Fields:
