@@ -68,6 +68,7 @@ BINARY_CASES = [
     Case("7 × 7 × 256, padded with 1", *four(7, 256, pad=1)),
     Case("19 × 19 × 37, 5 × 5", *four(19, 37, size=5)),
     Case("14 × 14 × 128, 1 × 1", *four(14, 128, size=1)),
+    Case("24 × 24 × 16, 1 × 1", *four(24, 16, size=1)),
     Case("Stride 2, 24 to 136 channels", *STRIDED),
     Case("1-D, 256 × 48, 5 taps", *four(256, 48, size=5, axes=1)),
     Case("Depthwise, 28 × 28 × 96", *four(28, 96, groups=96)),
@@ -83,6 +84,7 @@ LOW_BIT_CASES = [
     Case("Stride 2, 24 to 136 channels, 6 bits", *STRIDED, *bits(6)),
     Case("Depthwise, 28 × 28 × 96, 4 bits", *four(28, 96, groups=96), *bits(4)),
     Case("Depthwise, 28 × 28 × 96, 8 bits", *four(28, 96, groups=96), *bits(8)),
+    Case("1-D depthwise, 200 × 64, 8 bits", *four(200, 64, groups=64, axes=1), *bits(8)),
     Case("784-64-64-64-10, ternary", (784,), [64] * 3, TERNARY, TERNARY, TERNARY),
     Case("LFC, 8 bits", (784,), [1024] * 3, *bits(8)),
 ]

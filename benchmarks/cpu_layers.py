@@ -4,6 +4,7 @@ Needs the `bench` and `train` extras, and `pip install larq-compute-engine==0.16
 docs/cpu.md explains the method.
 """
 
+import logging
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -71,46 +72,49 @@ def onnx_int8(graph):
     return lambda batch: run(batch.reshape(-1, *shape))
 
 
-def larq_engine(graph):
-    """The same layers through its converter, on the faster of its two kernels.
+def larq_model(graph):
+    """The same layers in Larq, in the forms that suit its engine best.
 
-    It has binary kernels only for convolutions, so dense layers become those. It gets padding of
-    1 and float input, which suit it best, and it takes one sample at a time.
+    That has binary kernels only for convolutions, so dense layers become those. Padding is 1.
     """
-    from bnn.train.backend import keras, larq  # isort: skip
-    import larq_compute_engine as lce
+    from bnn.train.backend import keras, larq
 
-    shape = as_picture(graph.input.shape)
-    x = first = keras.Input(shape, batch_size=1)
+    x = first = keras.Input(as_picture(graph.input.shape), batch_size=1)
     for layer in graph.layers:
         if isinstance(layer, Pool):
             x = keras.layers.MaxPool2D(flat_window(layer).size)(x)
-        elif isinstance(layer, Weighted):
-            signs = graph.tensors[layer.sources[0]].values == BINARY
-            options = {"input_quantizer": "ste_sign" if signs else None, "use_bias": False}
-            size = x.shape[1:3]
-            if isinstance(layer, Conv):
-                size, options["strides"] = flat_window(layer).size, flat_window(layer).stride
-                if any(layer.padding):
-                    options |= {"padding": "same", "pad_values": float(signs)}
-            if isinstance(layer, Conv) and layer.groups > 1:
-                options["pad_values"] = 0.0
-                x = larq.layers.QuantDepthwiseConv2D(
-                    size, depthwise_quantizer="ste_sign", **options
-                )(x)
-            else:
-                x = larq.layers.QuantConv2D(
-                    layer.neurons, size, kernel_quantizer="ste_sign", **options
-                )(x)
-            x = keras.layers.BatchNormalization()(x)
-    model = lce.convert_keras_model(keras.Model(first, x))
-    sample = [np.random.default_rng(0).normal(size=(1, *shape)).astype(np.float32)]
+        if not isinstance(layer, Weighted):
+            continue
+        signs = graph.tensors[layer.sources[0]].values == BINARY
+        options = {"input_quantizer": "ste_sign" if signs else None, "kernel_size": x.shape[1:3]}
+        if isinstance(layer, Conv):
+            window = flat_window(layer)
+            options |= {"kernel_size": window.size, "strides": window.stride}
+            options |= {"padding": "same" if window.padded else "valid"}
+        if isinstance(layer, Conv) and layer.groups > 1:
+            options |= {"depthwise_quantizer": "ste_sign", "depthwise_constraint": "weight_clip"}
+            x = larq.layers.QuantDepthwiseConv2D(use_bias=False, **options)(x)
+        else:
+            options |= {"kernel_quantizer": "ste_sign", "kernel_constraint": "weight_clip"}
+            options |= {"pad_values": float(signs), "use_bias": False}
+            x = larq.layers.QuantConv2D(layer.neurons, **options)(x)
+        x = keras.layers.BatchNormalization()(x)
+    return keras.Model(first, x)
+
+
+def larq_microseconds(graph):
+    """The best of the engine's settings. It takes one sample at a time, as floats."""
+    model = larq_model(graph)
+    import larq_compute_engine as lce
+
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    converted = lce.convert_keras_model(model)
+    sample = [np.random.default_rng(0).normal(size=model.input_shape).astype(np.float32)]
     engines = [
-        lce.testing.Interpreter(model, use_indirect_bgemm=n, use_xnnpack=True)
-        for n in (False, True)
+        lce.testing.Interpreter(converted, use_indirect_bgemm=indirect, use_xnnpack=True)
+        for indirect in (False, True)
     ]
-    runners = [lambda _, engine=engine: engine.interpreter.predict(sample) for engine in engines]
-    return min(microseconds_a_sample(runners, [sample]))
+    return min(microseconds_a_sample([engine.interpreter.predict for engine in engines], [sample]))
 
 
 def print_table(cases, with_larq):
@@ -122,7 +126,7 @@ def print_table(cases, with_larq):
         if not np.array_equal(network.scores(raw[:12]), network.reference_scores(raw[:12])):
             raise SystemExit(f"{case.name}: the kernels differ from the reference interpreter.")
         runners = [network.scores, onnx_int8(network.graph)]
-        larq = [larq_engine(network.graph)] if with_larq else []
+        larq = [larq_microseconds(network.graph)] if with_larq else []
         large = raw if len(case.shape) == 1 else raw[:32]
         for batches in ([large], np.split(raw[:SINGLES], SINGLES)):
             ours, *others = *microseconds_a_sample(runners, batches), *larq

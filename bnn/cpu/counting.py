@@ -95,7 +95,7 @@ class Differences(Sums):
 
     @property
     def together(self) -> int:
-        return 32 // self.lanes
+        return 48 // self.lanes
 
     def counts(self, windows: list[Value], way: Reading) -> list[Value]:
         sums, tallies = self.counters(windows, 32), self.counters(windows, 8, each=4)
@@ -112,10 +112,15 @@ class Differences(Sums):
                         tally.value += (a ^ b ^ c).popcounts() + twos + twos
                     row.value += 12 * self.lanes
             for total, tally in zip(sums, tallies, strict=True):
-                pairs = tally.value.split(16)
-                total.value += ((pairs & 255) + (pairs >> 8)).split(32) * 0x10001 >> 16
+                total.value += self._added_in_fours(tally.value)
                 tally.value = tally.value.like(0)
         return [total.value for total in sums]
+
+    def _added_in_fours(self, tally: Value) -> Value:
+        if not self.stretches:
+            return tally.split(32) * 0x01010101 >> 24
+        pairs = tally.split(16)
+        return ((pairs & 255) + (pairs >> 8)).split(32) * 0x10001 >> 16
 
     def _unlike(self, window: Value, taps: Value, weights: Value, n: int) -> Value:
         inputs = (window + (taps + 16 * n).load()).load(32).repeated(self.lanes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bnn.cpu.buffers import Buffer, Places, grid_of
 from bnn.cpu.cell_kernels import ENCODED_TOGETHER, Encode
+from bnn.cpu.finishes import level_table
 from bnn.cpu.steps import Step
 from bnn.network import Input
 
@@ -44,7 +45,7 @@ def encoding_step(layer: Input, target: Buffer) -> Step:
         limits = limits.reshape(-1, 1) if layer.thermometer else limits
         places = places.repeat(target.channels // channels)
         entries = np.stack([places, np.arange(length) % len(limits) * 256], axis=-1)
-        table = np.concatenate([entries.view(np.uint8).ravel(), _byte_levels(limits).ravel()])
+        table = np.concatenate([entries.view(np.uint8).ravel(), level_table(limits, 256).ravel()])
         method, size = "look up", entries.nbytes
     starts = np.arange(rows) * columns * (1 if planar else channels)
     sources = Places(starts, math.prod(target.grid) * channels)
@@ -52,10 +53,3 @@ def encoding_step(layer: Input, target: Buffer) -> Step:
     return Step(
         Encode(method, target.bits), cells, {"length": length, "table": table, "size": size}
     )
-
-
-def _byte_levels(limits: np.ndarray) -> np.ndarray:
-    """By (row of limits, byte)."""
-    rises = np.zeros((len(limits), 257), np.uint8)
-    np.add.at(rises, (np.arange(len(limits))[:, None], limits + 1), 1)
-    return rises.cumsum(axis=1, dtype=np.uint8)[:, :256]

@@ -30,7 +30,7 @@ class Filter:
     def of(cls, layer: Conv | Dense | Pool, shape: tuple[int, ...]) -> Filter:
         """For a source of some shape. A dense layer's window is all of it."""
         if isinstance(layer, Dense):
-            whole = Window(grid_of(shape), (1, 1), (1, 1), ((0, 0), (0, 0)))
+            whole = Window.plain(grid_of(shape))
             return cls(layer.weights.reshape(layer.neurons, *whole.size, -1), whole)
         window = flat_window(layer)
         pad_value = (layer.pad_value or 0) if window.padded else 0

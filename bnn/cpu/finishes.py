@@ -14,6 +14,10 @@ from bnn.cpu.vectors import Value, Variable, repeat_while
 FEW_THRESHOLDS = 15
 # Of an estimated level. Up to 2^11 levels, a float32 then holds it exactly.
 _FRACTION_BITS = 13
+# When more vectors than this would need bisecting, a table is quicker, if it fits the caches.
+_MOST_DOUBT = 0.25
+_LONGEST_ROW = 2**14
+_LARGEST_TABLE = 2**22
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,10 @@ class Compare(Finish):
 
     def for_tile(self, tile: Value, table: Value) -> Callable[[Value], Value]:
         def count(number: Value) -> Value:
-            passed = [(number > n).to(self.bits) for n in self.vectors(table, tile, self.limits)]
-            return sum(passed[1:], passed[0])
+            most, *limits = self.vectors(table, tile, 1 + self.limits)
+            passed = [(number > limit).to(self.bits) for limit in limits]
+            # Without a bound that it cannot see, LLVM narrows each comparison on its own.
+            return sum(passed[1:], passed[0]).at_most(most) if self.limits > 1 else passed[0]
 
         return count
 
@@ -78,6 +84,18 @@ class Search(Finish):
         return search
 
 
+@dataclass(frozen=True)
+class LookUp(Finish):
+    """A byte for each number between a channel's first limit and its last."""
+
+    def for_tile(self, tile: Value, table: Value) -> Callable[[Value], Value]:
+        def look_up(number: Value) -> Value:
+            start, stop, shift = self.vectors(table, tile, 3)
+            return table.gather((number.at_least(start).at_most(stop) + shift).to(32), 8)
+
+        return look_up
+
+
 def levels_finish(
     thresholds: np.ndarray, low: int, high: int, lanes: int, bits: int
 ) -> tuple[Finish, np.ndarray]:
@@ -87,26 +105,46 @@ def levels_finish(
     if size <= FEW_THRESHOLDS:
         # Counts such as 5 and 6 share the kernel for 7.
         size = size if size < 3 else 2 ** size.bit_length() - 1
-        return Compare(lanes, bits, size), tiled(padded(limits, size, fill=high), lanes, bits)
+        columns = np.insert(padded(limits, size, fill=high), 0, size, axis=1)
+        return Compare(lanes, bits, size), tiled(columns, lanes, bits)
+    inside = (limits >= low) & (limits < high)
+    start = np.where(inside.any(axis=1), limits.min(axis=1, where=inside, initial=high), low)
+    stop = limits.max(axis=1, where=inside, initial=low) + 1
+    *lines, gap, most = _lines(limits, inside, low, start, stop)
+    slots = len(limits) + -len(limits) % lanes
+    # Where thresholds lie close together, a small unevenness leaves many levels in doubt.
+    doubtful = lanes * gap.mean() > _MOST_DOUBT * 2**_FRACTION_BITS
+    length = int((stop - start).max()) + 1
+    if doubtful and length <= _LONGEST_ROW and length * slots <= _LARGEST_TABLE:
+        shift = 3 * slots * bits // 8 + np.arange(len(limits)) * length - start
+        head = tiled(np.stack([start, stop, shift], axis=-1), lanes, bits).ravel().view(np.uint8)
+        levels = level_table(limits - start[:, None], length)
+        return LookUp(lanes, bits), np.concatenate([head, levels.ravel()])
     # A lane that has finished may read one limit further, and must not pass it.
     rows = padded(limits, size + 1, fill=high)
-    first_row = 8 * (len(limits) + -len(limits) % lanes)
-    columns = [*_lines(limits, low, high), first_row + np.arange(len(rows)) * (size + 1)]
-    lines = tiled(np.stack(columns, axis=-1), lanes, bits)
-    return Search(lanes, bits), np.concatenate([lines.ravel(), rows.astype(lines.dtype).ravel()])
+    row = 8 * slots + np.arange(len(rows)) * (size + 1)
+    head = tiled(np.stack([start, *lines, gap, most, row], axis=-1), lanes, bits).ravel()
+    return Search(lanes, bits), np.concatenate([head, rows.astype(head.dtype).ravel()])
 
 
-def _lines(limits: np.ndarray, low: int, high: int) -> tuple[np.ndarray, ...]:
-    """For each channel, two parallel lines that enclose the levels of numbers from `low` to `high`.
+def level_table(limits: np.ndarray, length: int) -> np.ndarray:
+    """By (row, number from 0 to below `length`), how many of the row's limits it exceeds."""
+    rises = np.zeros((len(limits), length + 1), np.uint8)
+    np.add.at(rises, (np.arange(len(limits))[:, None], (limits + 1).clip(0, length)), 1)
+    return rises.cumsum(axis=1, dtype=np.uint8)[:, :length]
+
+
+def _lines(
+    limits: np.ndarray, inside: np.ndarray, low: int, start: np.ndarray, stop: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """For each channel, two parallel lines that enclose the levels. Only limits `inside` matter.
 
     The kernel's `rise` never falls as its number grows. So a bound that holds on both sides of
     each limit, in the kernel's own arithmetic, holds everywhere. Uneven limits only widen the gap.
     """
     size, one = limits.shape[1], 1 << _FRACTION_BITS
-    least, most = (limits < low).sum(axis=1), (limits < high).sum(axis=1)
-    inside = (limits >= low) & (limits < high)
-    start = np.where(least < most, limits.min(axis=1, where=inside, initial=high), low)
-    stop = limits.max(axis=1, where=inside, initial=low) + 1
+    least = (limits < low).sum(axis=1)
+    most = least + inside.sum(axis=1)
     spans = np.where(inside, limits - start[:, None], 0)
 
     centred = inside * (np.arange(size) - (least + most - 1)[:, None] / 2)
@@ -122,4 +160,4 @@ def _lines(limits: np.ndarray, low: int, high: int) -> tuple[np.ndarray, ...]:
     below = np.where(least < most, below, 0)
     floor, ceiling = ((level * one - below).astype(np.float32) for level in (least, most))
     floats = (numbers.view(np.int32) for numbers in (slope, floor, ceiling))
-    return start, *floats, below, np.maximum(above - below, 0), most
+    return *floats, below, np.maximum(above - below, 0), most

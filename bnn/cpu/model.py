@@ -36,35 +36,37 @@ class CpuModel:
     """Gives the reference interpreter's results, or its refusal. Threads may share it."""
 
     def __init__(self, graph: Graph) -> None:
-        self._input, self._first, self._all = graph.input, (graph.outputs[0],), graph.outputs
+        self._input, self._names = graph.input, tuple(graph.outputs)
         self._job = lru_cache(_KEPT_PROGRAMS)(partial(_job, graph))
+        # What `scores` runs, once known. Looking it up would slow the smallest networks.
+        self._usual: _Job | None = None
 
     def scores(self, raw: ArrayLike) -> np.ndarray:
         """The first output. Layers that only the others need are left out."""
-        results, (shape,) = self._run(raw, self._first)
+        batch, job = shaped_batch(self._input, raw), self._usual
+        # The kernels find the range of bytes as they read them.
+        unchecked = job is not None and batch.dtype == _BYTE and len(batch)
+        if job is None or not unchecked:
+            job = self._checked_job(batch, self._names[:1])
+            self._usual = None if None in self._input.shape else job
+        run, chunk, (shape,) = job
+        results, low, high = run(batch) if len(batch) <= chunk else _run_chunks(job, batch)
+        if unchecked:
+            check_range(self._input, low, high)
         return results if len(shape) == 1 else results.reshape(len(results), *shape)
 
     def outputs(self, raw: ArrayLike) -> dict[str, np.ndarray]:
-        results, shapes = self._run(raw, tuple(self._all))
+        batch = shaped_batch(self._input, raw)
+        run, chunk, shapes = job = self._checked_job(batch, self._names)
+        results, _, _ = run(batch) if len(batch) <= chunk else _run_chunks(job, batch)
         parts = np.split(results, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
         return {
             name: np.ascontiguousarray(part).reshape(len(part), *shape)
-            for name, part, shape in zip(self._all, parts, shapes, strict=True)
+            for name, part, shape in zip(self._names, parts, shapes, strict=True)
         }
 
-    def _run(self, raw: ArrayLike, outputs: tuple[str, ...]) -> tuple[np.ndarray, tuple]:
-        layer = self._input
-        batch = shaped_batch(layer, raw)
-        # The kernels find the range of bytes as they read them. A free size may be refused too,
-        # and the range comes first.
-        checked = batch.dtype != _BYTE or not len(batch) or None in layer.shape
-        if checked:
-            checked_batch(layer, batch)
-        run, chunk, shapes = job = self._job(batch.shape[1:], outputs)
-        results, low, high = run(batch) if len(batch) <= chunk else _run_chunks(job, batch)
-        if not checked:
-            check_range(layer, low, high)
-        return results, shapes
+    def _checked_job(self, batch: np.ndarray, outputs: tuple[str, ...]) -> _Job:
+        return self._job(checked_batch(self._input, batch).shape[1:], outputs)
 
 
 def _run_chunks(job: _Job, batch: np.ndarray) -> tuple[np.ndarray, int, int]:

@@ -91,8 +91,8 @@ class _Planner:
         """Enough for every reader, unless that would be far more than any one of them needs."""
         windows = [flat_window(n) for n in self.readers[name] if isinstance(n, Conv | Pool)]
         most = Margins(*map(max, zip(Margins(), *map(margins_of, windows), strict=True)))
-        *lengths, channels = (n or 1 for n in self.graph.tensors[name].shape)
-        rows, columns = grid_of((*lengths, channels))
+        sizes = self.graph.tensors[name].sizes
+        (rows, columns), channels = grid_of(sizes), sizes[-1]
         size = (rows + most.top + most.bottom) * (columns + most.left + most.right) * channels
         return most if size <= MAX_TENSOR_VALUES else Margins()
 
@@ -113,7 +113,7 @@ class _Planner:
                 target = self._new_levels(layer)
                 step = threshold_step(tensors.linear(source), values, layer.thresholds, target)
                 self.steps.append(step)
-            case Rescale() if (layer.least, layer.most) != (None, None):
+            case Rescale() if layer.clamps:
                 numbers = tensors.linear(source).rescaled(layer.scale, layer.offset)
                 scale, offset = (max(map(abs, n.tolist())) for n in (layer.scale, layer.offset))
                 magnitude, target = values.magnitude * scale + offset, tensors.new(name)

@@ -32,8 +32,9 @@ def sums_step(
     `most` is the greatest number that the source stores.
     """
     lanes, size = sums.lanes, 0 if thresholds is None else thresholds.shape[1]
-    narrow = sums.depthwise and working_bits(max(sums.reach * most, values.magnitude)) == 16
-    bits = 16 if narrow and source.bits == 16 and size <= FEW_THRESHOLDS else 32
+    narrow = working_bits(max(sums.reach * most, values.magnitude)) == 16
+    # One comparison would not repay narrowing a count of 32 bits.
+    bits = 16 if narrow and (1 if sums.depthwise else 2) <= size <= FEW_THRESHOLDS else 32
     classes, terms = _constant_terms(sums, source)
     scale = source.coding.step
     if source.bits == 1:

@@ -26,7 +26,7 @@ class Tensors:
         self._described: dict[str, Linear] = {}
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(size or 0 for size in self._graph.tensors[name].shape)
+        return self._graph.tensors[name].sizes
 
     def values(self, name: str) -> ValueSet:
         return self._graph.tensors[name].values

@@ -130,12 +130,13 @@ class Value:
         self.builder.store(raw, self.builder.inttoptr(self.raw, raw.type.as_pointer()), align=1)
 
     def gather(self, indices: Value, bits: int) -> Value:
-        """Entries of the array at this address."""
-        found = ir.VectorType(ir.IntType(bits), indices.lanes)(None)
-        for lane in map(_I32, range(indices.lanes)):
-            index = self._new(self.builder.extract_element(indices.raw, lane)).to(64)
+        """Entries of the array at this address. The 32-bit indices leave the vector in pairs."""
+        found, pairs = ir.VectorType(ir.IntType(bits), indices.lanes)(None), indices.split(64)
+        for lane in range(indices.lanes):
+            pair = self._new(self.builder.extract_element(pairs.raw, _I32(lane // 2)))
+            index = pair >> 32 if lane % 2 else pair & 2**32 - 1
             entry = (self + index * (bits // 8)).load(bits)
-            found = self.builder.insert_element(found, entry.raw, lane)
+            found = self.builder.insert_element(found, entry.raw, _I32(lane))
         return self._new(found)
 
 

@@ -197,9 +197,12 @@ def test_refusals(values, stray, words):
     first = replace(taking((70,), values, whole=True), raw_range=(10, 200))
     dense, scores = Dense("d", (), np.ones((1, 70))), Scores("s", (), [1], [0])
     raw = np.full((20_001, 70), 100, type(stray))
+    model = CpuModel(chain_graph([first, dense, scores]))
+    model.scores(raw)
     raw[17_000, 3] = stray
-    with pytest.raises(BnnError, match=words):
-        CpuModel(chain_graph([first, dense, scores])).scores(raw)
+    for run in (model.scores, model.outputs):
+        with pytest.raises(BnnError, match=words):
+            run(raw)
 
 
 def test_a_branch_of_dense_layers_is_not_taken_for_a_chain():

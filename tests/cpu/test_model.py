@@ -27,9 +27,13 @@ def assert_matches(graph, raw):
 def assert_same_refusal(graph, raw, words):
     with pytest.raises(BnnError, match=words) as expected:
         reference.scores(graph, raw)
-    with pytest.raises(BnnError) as got:
-        CpuModel(graph).scores(raw)
-    assert str(got.value) == str(expected.value)
+    # After the first call, the kernels check the range of bytes themselves.
+    used = CpuModel(graph)
+    used.scores(np.full(graph.input.shape, 100))
+    for model in (CpuModel(graph), used):
+        with pytest.raises(BnnError) as got:
+            model.scores(raw)
+        assert str(got.value) == str(expected.value)
 
 
 def from_dark_to_bright(size, count, seed=0):
@@ -195,7 +199,10 @@ def test_one_stray_byte_in_a_large_batch_is_refused(place, byte):
 def test_the_range_is_that_of_the_whole_batch():
     raw = np.ones((50_001, 70), np.uint8)
     raw[-1] = 255
-    assert_matches(random_graph((70, 5), scores="ranks"), raw)
+    graph = random_graph((70, 5), scores="ranks")
+    model = CpuModel(graph)
+    for _ in range(2):
+        assert np.array_equal(model.scores(raw), reference.scores(graph, raw))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
