@@ -11,8 +11,9 @@ from bnn.network import BINARY, Input, ValueSet, reference
 from bnn.train.layer_spec import INPUT
 from bnn.train.recipe import Recipe
 
-TABLE_THERMOMETER = 15
-WINDOW_BITS = 8
+_TABLE_THERMOMETER = 15
+# A thermometer code multiplies the first layer's weights, so larger samples get levels.
+_MOST_THERMOMETER_VALUES = 512
 # Levels span all but this share of a channel's values at each end, so outliers cost no precision.
 _CLIPPED_SHARE = 0.001
 
@@ -23,10 +24,11 @@ def with_default_encoding(recipe: Recipe, x: np.ndarray, features: bool) -> Reci
     """`features` says that the samples are a table's, and not pixels."""
     if recipe.input_threshold is not None or recipe.input_bits or recipe.thermometer:
         return recipe
-    if features and x.ndim == 2:
-        return replace(recipe, thermometer=TABLE_THERMOMETER)
+    if features and x[0].size > _MOST_THERMOMETER_VALUES:
+        return replace(recipe, input_bits=8)
     if features:
-        return replace(recipe, input_bits=WINDOW_BITS)
+        gaps = max(len(np.unique(column)) for column in x.reshape(-1, x.shape[-1]).T) - 1
+        return replace(recipe, thermometer=min(max(gaps, 1), _TABLE_THERMOMETER))
     if recipe.activation_bits == 1:
         return recipe
     bits = recipe.activation_bits

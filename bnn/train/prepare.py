@@ -36,10 +36,10 @@ def prepare(recipe: Recipe, data: Dataset, checkpoint: Path | None) -> Job:
         )
     table = bool(data.front_end)
     features = table and (train.x.ndim > 2 or not samples.pixel_range(train.x))
-    recipe = encoding.with_default_encoding(recipe, train.x, features)
     shape = samples.sample_shape(recipe, train.x, table)
     train, test = _shaped(train, shape), _shaped(test, shape)
     validation = _shaped(validation, shape) if validation else None
+    recipe = encoding.with_default_encoding(recipe, train.x, features)
     pixels = None if features else samples.pixel_range(train.x)
     input_layer = encoding.choose_input(recipe, train.x, pixels)
     for split in (train, test, validation):

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 
 from bnn.data import load_data
 from bnn.errors import BnnError
 from bnn.network import reference
+from bnn.network.raw import clipped_shares
 from bnn.train import encoding, samples
 from bnn.train.recipe import Recipe
 
@@ -64,3 +67,47 @@ def test_only_pictures_count_as_pictures():
     sensors = rng.normal(size=(50, 32, 32)).cumsum(axis=1)
     assert all(map(samples.are_pictures, [DIGITS, DIGITS[..., None] / 255]))
     assert not any(map(samples.are_pictures, [scrambled, sensors, DIGITS.reshape(-1, 784), TABLE]))
+
+
+def test_eight_bits_of_a_pixel_are_the_pixel():
+    assert_array_equal(reference.apply(choose_input(DIGITS, input_bits=8), DIGITS[:9]), DIGITS[:9])
+
+
+def test_levels_are_even_and_leave_outliers_out():
+    x = np.append(np.tile([10.0, 12, 14, 16], 500), 1e9)[:, None]
+    layer = choose_input(x, input_bits=2)
+    assert_allclose(layer.thresholds, [[11, 13, 15]])
+    assert reference.apply(layer, x[-5:])[:, 0].tolist() == [-2, -1, 0, 1, 1]
+    assert clipped_shares(layer, x).tolist() == [1 / 2001]
+
+
+def test_a_thermometer_shares_samples_out_and_spends_one_cut_on_a_frequent_value():
+    x = np.stack([np.arange(16) ** 2, np.maximum(np.arange(16) - 9, 0), np.arange(16) % 2], axis=1)
+    layer = choose_input(x, thermometer=3)
+    assert layer.thresholds.tolist() == [[12.5, 56.5, 132.5], [0.5, 2.5, 4.5], [0.5] * 3]
+    assert layer.spans == (0, 225, 0, 6, 0, 1) and layer.gives().shape == (9,)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.floats(-1e30, 1e30, width=64), min_size=2, max_size=40), st.integers(2, 20))
+def test_a_thermometer_wastes_no_bit(numbers, count):
+    x = np.float32(numbers)[:, None]
+    distinct = len(np.unique(x))
+    assume(distinct > 1)
+    codes = reference.apply(choose_input(x, thermometer=count), x)
+    assert len(np.unique(codes, axis=0)) == min(distinct, count + 1)
+
+
+@pytest.mark.parametrize(
+    ("x", "features", "asked", "chosen"),
+    [
+        (np.arange(100.0).reshape(50, 2), True, {}, {"thermometer": 15}),
+        (np.eye(5), True, {}, {"thermometer": 1}),
+        (np.eye(600), True, {}, {"input_bits": 8}),
+        (TABLE, True, {"input_bits": 1}, {}),
+        (TABLE, False, {}, {}),
+        (DIGITS, False, {"activation_bits": 4}, {"input_bits": 4}),
+    ],
+)
+def test_default_encodings(x, features, asked, chosen):
+    assert encoding.with_default_encoding(Recipe(**asked), x, features) == Recipe(**asked | chosen)
