@@ -1,4 +1,4 @@
-"""Prints the accuracy table of docs/vision.md, from the integer model.
+"""Prints the accuracy tables of docs/vision.md, from the integer model.
 
 BNN_TEST_DATA names a folder with `mnist/`, and with `photos/`, whose names start with their digit.
 """
@@ -11,7 +11,7 @@ import numpy as np
 import bnn
 from bnn.data import load_data
 from bnn.vision import find_digit
-from bnn.vision.scenes import render_blank, render_scene
+from bnn.vision.scenes import render_blank, render_card, render_scene
 
 NETWORKS = ("camera-digits", "mnist-lfc", "mnist-sfc", "mnist-tfc")
 SCENES = 1000
@@ -22,6 +22,17 @@ def reads(network, path):
         return bnn.predict(network, [path])[0].name == path.name[0]
     except bnn.BnnError:
         return False
+
+
+def cards(test):
+    network = bnn.load(NETWORKS[0])
+    print("\n| Synthetic cards | Right digit | Wrong digit | Nothing shown |")
+    print("| --- | ---: | ---: | ---: |")
+    for name, blank in (("With a digit", False), ("Blank", True)):
+        seen = np.stack([find_digit(render_card(test.x[n], n, blank=blank)) for n in range(SCENES)])
+        shown = seen.any(axis=(1, 2))
+        right = 0 if blank else sum(shown & (network.predict(seen) == test.y[:SCENES]))
+        print(f"| {name} | {right} | {sum(shown) - right} | {sum(~shown)} |")
 
 
 def main():
@@ -46,6 +57,7 @@ def main():
     imagined = sum(find_digit(render_blank(seed)).any() for seed in range(SCENES))
     print(f"\nNo digit is found in {sum(~found)} of the {len(found):,} scenes,", end=" ")
     print(f"and one is found in {imagined} of {SCENES:,} blank scenes.")
+    cards(test)
 
 
 if __name__ == "__main__":

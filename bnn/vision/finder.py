@@ -18,6 +18,7 @@ from bnn.vision.framing import (
     PITCH_BITS,
     PLACE_BITS,
     SIDE,
+    SIDE_MARGIN,
     SPAN,
     Framing,
 )
@@ -71,7 +72,7 @@ def _find(
     size = max(width, height)
     if height < LEAST_HEIGHT or width > 4 * height or not LEAST_SIZE <= size <= largest:
         return nothing
-    if top == 0 or bottom == rows:
+    if top == 0 or bottom == rows or left < SIDE_MARGIN or right > columns - SIDE_MARGIN:
         return nothing
 
     box = ink[top:bottom, left:right].copy()

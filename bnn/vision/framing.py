@@ -26,10 +26,17 @@ NOISE_BITS = 4
 FIRST_NOISE = 16 << NOISE_BITS
 LEAST_CONTRAST = 3
 
+# A dark region shows in this many rows running of flat ink, or of ink that is this wide.
+FLAT_ROWS = 4
+SOLID_ROWS = 48
+SOLID_WIDTH = 32
+
 # In cells: the blank lines that part two marks, and the smallest digit.
 GAP = 6
 LEAST_HEIGHT = 8
 LEAST_SIZE = 10
+# A mark that comes closer to a side of the frame is the tip of something that lies beyond it.
+SIDE_MARGIN = 2
 # Counters of stroke crossings stop at these powers of two.
 MOST_SCORE = 512
 MOST_CROSSINGS = 1024

@@ -22,8 +22,7 @@ _NOISE_SAMPLES = 2**16
 
 def render_scene(digit: np.ndarray, seed: Seed, framing: Framing = _VGA) -> np.ndarray:
     """A frame that shows `digit`, 28 x 28 bytes of light ink, to a camera mounted as `framing`."""
-    if digit.shape != (SIDE, SIDE) or digit.dtype != np.uint8:
-        raise BnnError(f"The digit is {digit.dtype} of shape {digit.shape}. Give 28 x 28 bytes.")
+    _check_digit(digit)
     rng, page = np.random.default_rng(seed), _page(framing)
     _write(page, digit, rng, 1 << framing.cell_bits)
     return framing.as_seen(_photograph(page, rng))
@@ -34,6 +33,52 @@ def render_blank(seed: Seed, framing: Framing = _VGA) -> np.ndarray:
     rng = np.random.default_rng(seed)
     exposure = rng.uniform(0, 0.3) if rng.random() < 0.2 else 1.0
     return framing.as_seen(_photograph(_page(framing), rng, exposure))
+
+
+def render_card(
+    digit: np.ndarray, seed: Seed, framing: Framing = _VGA, *, blank: bool = False
+) -> np.ndarray:
+    """`digit` on a card of any shape, darker or lighter than what lies behind it.
+
+    With `blank`, it is the same card with nothing written on it.
+    """
+    _check_digit(digit)
+    rng, page = np.random.default_rng(seed), _page(framing)
+    height, width = page.shape
+    # Smaller than usual, so that most cards have background on both sides.
+    middle = page[height // 5 : -height // 5, width // 4 : -width // 4]
+    written = np.zeros_like(middle)
+    _write(written, digit, rng, 1 << framing.cell_bits)
+    middle[:] = written
+    card = _card_around(page, rng)
+    darker = card if rng.random() < 0.75 else 1 - card
+    tone = 1 - 0.05 * 16 ** rng.random() * darker
+    frame = _photograph(page * (not blank), rng) * tone
+    return framing.as_seen(frame.round().astype(np.uint8))
+
+
+def _card_around(page: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The share of each pixel that a card covers: an oblong or an oval, with room for the ink."""
+    ys, xs = np.nonzero(page if page.any() else np.ones_like(page))
+    turn = rng.uniform(-math.pi / 4, math.pi / 4) * rng.choice([0, 0.25, 1])
+    y, x = np.ogrid[: page.shape[0], : page.shape[1]]
+    cos, sin, outside, halves = math.cos(turn), math.sin(turn), [], []
+    for along in (x * cos + y * sin, y * cos - x * sin):
+        before, after = rng.uniform(0.08, 0.35, 2) * min(page.shape)
+        low, high = along[ys, xs].min() - before, along[ys, xs].max() + after
+        halves.append((high - low) / 2)
+        outside.append(abs(along - (low + high) / 2) - halves[-1])
+    distance = np.maximum(*outside)
+    if rng.random() < 0.2:
+        radius = np.hypot(outside[0] / halves[0] + 1, outside[1] / halves[1] + 1)
+        distance = (radius - 1.25) * min(halves)
+    blur = 1 + rng.random() ** 2 * min(page.shape) / 40
+    return np.clip(0.5 - distance / blur, 0, 1)
+
+
+def _check_digit(digit: np.ndarray) -> None:
+    if digit.shape != (SIDE, SIDE) or digit.dtype != np.uint8:
+        raise BnnError(f"The digit is {digit.dtype} of shape {digit.shape}. Give 28 x 28 bytes.")
 
 
 def _page(framing: Framing) -> np.ndarray:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from bnn.vision.compiling import compiled
-from bnn.vision.framing import FIRST_NOISE, LEAST_CONTRAST, NOISE_BITS
+from bnn.vision.framing import FIRST_NOISE, FLAT_ROWS, LEAST_CONTRAST, NOISE_BITS
+from bnn.vision.regions import tie_regions
 
 
 @compiled
@@ -14,12 +15,14 @@ def ink_levels(frame: np.ndarray, cell_bits: int) -> np.ndarray:
 
     Paper is never taken to be brighter than the brightest cell to the left, or to the right. So
     whatever reaches a side of the frame, such as a desk, a shadow or a ruled line, is not ink.
+    The left edge of a dark card is, until `tie_regions` marks it.
     """
     side = 1 << cell_bits
     levels = np.zeros((frame.shape[0] >> cell_bits, frame.shape[1] >> cell_bits), np.uint8)
     rows, columns = levels.shape
     greys, papers = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
-    noise = FIRST_NOISE
+    flat = np.zeros(columns, np.bool_)
+    noise, flat_rows, solid_rows = FIRST_NOISE, 0, 0
     for row in range(rows):
         greys[:] = 0
         for y in range(row * side, row * side + side):
@@ -32,13 +35,27 @@ def ink_levels(frame: np.ndarray, cell_bits: int) -> np.ndarray:
             noise = _track_noise(noise, np.int64(last_line[x]) - np.int64(last_line[x - 1]))
             grey = greys[column] = greys[column] >> 2 * cell_bits
             brightest = max(brightest, grey)
-            paper = papers[column] = _follow(max(paper, min(papers[column], brightest)), grey)
+            prior = max(paper, min(papers[column], brightest))
+            paper = papers[column] = _follow(prior, grey)
+            # Once on a card, what lies beyond its left edge no longer counts.
+            if flat_rows >= FLAT_ROWS and _is_paper(prior, grey):
+                brightest = grey
         # A cell of 2 x 2 pixels has twice the noise of one of 4 x 4.
         margin = (noise >> NOISE_BITS - 2 + cell_bits) + LEAST_CONTRAST
-        brightest = 0
+        brightest = nearest = 0
         for column in range(columns - 1, -1, -1):
-            brightest = max(brightest, greys[column])
-            levels[row, column] = _level(min(papers[column], brightest), greys[column], margin)
+            grey = greys[column]
+            brightest = max(brightest, grey)
+            paper = min(papers[column], brightest)
+            levels[row, column] = _level(paper, grey, margin)
+            # Within half the first level's threshold of the nearest paper to its right.
+            flat[column] = nearest - grey < (margin + (paper >> 4) + 1) >> 1
+            if _is_paper(nearest, grey):
+                nearest = grey
+            elif papers[column] == grey:
+                # By steps, as the blurred rim of a wide stroke may pass for paper.
+                nearest -= (nearest >> 5) + 1
+        flat_rows, solid_rows = tie_regions(levels[row], flat, flat_rows, solid_rows)
     return levels
 
 
@@ -46,6 +63,12 @@ def ink_levels(frame: np.ndarray, cell_bits: int) -> np.ndarray:
 def _track_noise(noise: int, step: int) -> int:
     """Settles on the upper quartile of the steps between neighbouring pixels."""
     return noise + 3 if step > noise >> NOISE_BITS else max(noise - 1, 0)
+
+
+@compiled
+def _is_paper(paper: int, grey: int) -> bool:
+    """Whether a cell is brighter than the `paper` beside it, or darker only as shade is."""
+    return paper - grey <= paper >> 5
 
 
 @compiled

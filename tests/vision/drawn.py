@@ -19,3 +19,22 @@ def drawn(strokes=F, size=200, at=(240, 140), width=14, ink=30, paper=200, page=
 def noisy(frame, sigma, seed=0):
     noise = np.random.default_rng(seed).normal(0, sigma, frame.shape)
     return (frame + noise).round().clip(0, 255).astype(np.uint8)
+
+
+def card(tone, turn=0.0, oval=False, half=(220, 180)):
+    """Each pixel's share of the light, in a VGA frame with a card in its middle."""
+    y, x = np.mgrid[-240:240, -320:320]
+    cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
+    along, across = abs(x * cos + y * sin) / half[0], abs(y * cos - x * sin) / half[1]
+    inside = (np.hypot(along, across) if oval else np.maximum(along, across)) < 1
+    return np.where(inside, tone, 1) / max(tone, 1)
+
+
+def is_like(digit, other):
+    """Whether all the ink of each lies within a pixel of the other's."""
+
+    def near(ink):
+        return np.any([np.roll(ink, (y, x), (0, 1)) for y in (-1, 0, 1) for x in (-1, 0, 1)], 0)
+
+    a, b = digit > 0, other > 0
+    return a.any() and b.any() and near(a)[b].all() and near(b)[a].all()

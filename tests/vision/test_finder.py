@@ -6,19 +6,9 @@ from bnn.errors import BnnError
 from bnn.vision import Framing, find_digit
 from bnn.vision.scenes import render_blank
 from bnn.vision.shading import ink_levels
-from tests.vision.drawn import drawn, noisy
+from tests.vision.drawn import drawn, is_like, noisy
 
 Y, X = np.mgrid[:480, :640]
-
-
-def is_like(digit, other):
-    """Whether all the ink of each lies within a pixel of the other's."""
-
-    def near(ink):
-        return np.any([np.roll(ink, (y, x), (0, 1)) for y in (-1, 0, 1) for x in (-1, 0, 1)], 0)
-
-    a, b = digit > 0, other > 0
-    return a.any() and b.any() and near(a)[b].all() and near(b)[a].all()
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,14 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from bnn.data import load_data
 from bnn.errors import BnnError
 from bnn.sim.verilator import VERILATOR
 from bnn.vision import Framing, find_digit
-from bnn.vision.scenes import render_blank, render_scene
+from bnn.vision.framing import SOLID_ROWS, SOLID_WIDTH
+from bnn.vision.scenes import render_blank, render_card, render_scene
 from tests.vision import hardware
 from tests.vision.drawn import drawn, noisy
 from tests.vision.hardware import RESET, STALL, idle, played, run
@@ -63,6 +65,22 @@ def test_every_small_frame_matches(scenes, tmp_path):
     packets = run(hardware.verilator, SMALL, 32, script, tmp_path)
     assert_matches(packets, frames, SMALL)
     assert 25 < sum(packet.ink for packet in packets) < 70
+
+
+@needs_verilator
+@pytest.mark.parametrize(("framing", "count"), [(SMALL, 60), (Framing(), 6)])
+def test_cards_match(framing, count, tmp_path):
+    digits = load_data("mnist-5k").test.x
+    frames = [render_card(digits[n], n, framing, blank=n % 4 == 0) for n in range(count)]
+    page = (framing.width, framing.height)
+    # Solid ink of just too few rows for a region, and of just enough.
+    for rows in (SOLID_ROWS - 1, SOLID_ROWS):
+        cells = np.full((framing.rows, framing.columns), 200, np.uint8)
+        cells[5 : 5 + rows, 8 : 8 + SOLID_WIDTH] = cells[5:55, 60] = cells[5, 8:75] = 0
+        frames.append(np.array(Image.fromarray(cells).resize(page, Image.Resampling.NEAREST)))
+    packets = run(hardware.verilator, framing, 32, [*map(played, frames), idle(470_000)], tmp_path)
+    assert_matches(packets, frames, framing)
+    assert count // 4 < sum(packet.ink for packet in packets) < count
 
 
 @needs_verilator

@@ -16,8 +16,12 @@ def region_tier(
     graded: SignalType,
     flat: SignalType,
     level: SignalType,
+    on_card: SignalType,
 ) -> Parts:
-    """While `in_row`, one `graded` cell a cycle gives its `level` at once. Only ink is `flat`."""
+    """While `in_row`, one `graded` cell a cycle gives its `level` at once. Only ink is `flat`.
+
+    `on_card` says that flat ink was tied in the last row.
+    """
     flat_rows, solid_rows = vector(FLAT_ROWS.bit_length()), vector((SOLID_ROWS - 1).bit_length())
     width, line, own = vector((SOLID_WIDTH - 1).bit_length()), vector(2), vector(2)
     was_in_row, is_flat, is_solid, solid = bit(), bit(), bit(), bit()
@@ -25,6 +29,7 @@ def region_tier(
     @always_comb
     def classify() -> None:
         solid.next = graded != 0 and width == SOLID_WIDTH - 1
+        on_card.next = flat_rows == FLAT_ROWS
         if flat and flat_rows == FLAT_ROWS:
             own.next = 1
         else:

@@ -26,7 +26,7 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
     sweeping, first_row, ends_row = bit(), bit(), bit()
     column, incoming, grey = like(cells.column), vector(8), vector(8)
     brightest, bounded, paper = vector(8), vector(8), vector(8)
-    on_paper, was_paper, in_row = bit(), bit(), bit()
+    on_paper, on_card, was_paper, in_row = bit(), bit(), bit(), bit()
     contrast, graded, flat = vector(9), vector(2), bit()
     read = Port(like(column), Signal(True), vector(16))
     write = Port(column, bit(), vector(16))
@@ -80,7 +80,7 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
                 bounded.next = brightest
             if incoming > brightest:
                 brightest.next = incoming
-        if on_paper:
+        if on_paper and on_card:
             brightest.next = grey
         was_paper.next = read.data[16:8] == read.data[8:]
         if cells.restart or ends_row or (swept[1] and not swept[0]):
@@ -95,7 +95,7 @@ def shading(clocking: Clocking, framing: Framing, cells: Cells, levels: Levels) 
         memory(clocking.clock, read, write, Storage(in_blocks=True)),
         nearest_paper(clocking.clock, swept, was_paper, grey, contrast),
         grader(clocking.clock, framing, cells.noise, bounded, grey, contrast, graded, flat),
-        region_tier(clocking.clock, cells.restart, in_row, graded, flat, levels.level),
+        region_tier(clocking.clock, cells.restart, in_row, graded, flat, levels.level, on_card),
     )
 
 
