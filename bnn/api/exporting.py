@@ -17,8 +17,8 @@ class Exported:
 
 def export(network: NetworkLike, output: StrPath, *, to: str = "qonnx") -> Exported:
     """Write a network for other tools. A folder as `output` gets a file of the network's name."""
-    if to.lower() not in ("qonnx", "onnx"):
-        raise BnnError(f"There is no export to {to!r}. Give qonnx.")
+    if to.lower() not in ("qonnx", "onnx", "hls4ml"):
+        raise BnnError(f"There is no export to {to!r}. Give qonnx or hls4ml.")
     from bnn.convert.onnx.export import to_qonnx
 
     loaded, path = load(network), Path(output)
@@ -26,5 +26,5 @@ def export(network: NetworkLike, output: StrPath, *, to: str = "qonnx") -> Expor
         path /= f"{loaded.name}.onnx"
     if path.suffix.lower() == ".bnn":
         raise BnnError(f"{path} is the name of a network. Name the export like model.onnx.")
-    write_file(path, to_qonnx(loaded.graph, loaded.name))
+    write_file(path, to_qonnx(loaded.graph, loaded.name, bipolar=to.lower() != "hls4ml"))
     return Exported([path])

@@ -12,6 +12,7 @@ from bnn.convert import samples, source
 from bnn.convert.check import Check
 from bnn.convert.inputs import Scaling
 from bnn.data import Dataset, Split, simulation_samples
+from bnn.errors import BnnError
 from bnn.network import Input
 from bnn.network.raw import checked_batch
 
@@ -29,10 +30,9 @@ NOT_COMPARED = Compared("nothing, as the check was turned off")
 
 
 def allowing_rounding(scaling: Scaling, data: Dataset | None) -> Scaling:
-    raw_range = scaling.raw_range
-    if data and not raw_range and not samples.are_bytes(x := _for_training(data).x):
-        raw_range = (x.min().item(), x.max().item())
-    return replace(scaling, raw_range=raw_range, rounded=True)
+    if data and not samples.are_bytes(x := _for_training(data).x) and x.min() < x.max():
+        scaling = replace(scaling, span=(x.min().item(), x.max().item()))
+    return replace(scaling, rounded=True)
 
 
 def _for_training(data: Dataset) -> Split:
@@ -55,6 +55,11 @@ def compare(
 ) -> Compared:
     graph, labels = lowered.graph, None
     if data:
+        if graph.input.whole and (_for_training(data).x % 1).any():
+            raise BnnError(
+                f"The model computes on its raw input, which is exact only for whole numbers, and "
+                f"{data.name} holds fractions. Give unscaled data, or pass --quantise 8."
+            )
         count = _LOSSY_SAMPLES if lowered.losses else _DATA_SAMPLES
         split = _spread(simulation_samples(data, graph)[0], count)
         raw, labels, kind = split.x, split.y, f"samples of {data.name}"

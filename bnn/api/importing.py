@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bnn.api import import_check
@@ -82,6 +83,10 @@ def import_model(
         calibration = partial(import_check.calibration, dataset) if dataset else None
         lowered = source.lower(opened, scaling, quantise, calibration)
         graph = opened.known.restore(lowered.graph)
+        if input_range and graph.input.raw_range != lowered.graph.input.raw_range:
+            graph = replace(
+                graph, layers=(replace(graph.input, raw_range=input_range), *graph.layers[1:])
+            )
         graph = _with_names(graph, class_names or opened.known.class_names, dataset)
         lowered = replace(lowered, graph=graph)
         compared = (
@@ -140,6 +145,10 @@ def _scaling(
     threshold: ArrayLike | None,
 ) -> Scaling:
     if any(given is not None for given in (scale, offset, threshold)):
+        if opened.known.whole and any(
+            np.any(np.mod(n, 1)) for n in (scale, offset) if n is not None
+        ):
+            raise BnnError("The model takes whole numbers, and scales them itself. Give no scale.")
         return Scaling(
             1.0 if scale is None else scale, 0.0 if offset is None else offset, threshold
         )

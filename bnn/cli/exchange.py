@@ -90,7 +90,7 @@ def import_(
 
 def export(
     network: Net,
-    to: Annotated[str, typer.Option(metavar="FORMAT", help="qonnx, for FINN, hls4ml or Netron.")],
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="qonnx, or hls4ml for its dialect.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write.")],
     as_json: Json = False,
 ) -> None:

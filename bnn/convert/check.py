@@ -47,9 +47,9 @@ def source_scores(graph: Graph, probes: Mapping[str, Probe], results: Results) -
     for name in graph.outputs:
         probe, tensor = probes[name], graph.tensors[name]
         theirs = results[probe.key]
-        if theirs[0].size != tensor.size:  # one sigmoid, which we give as two classes
-            chance = theirs.reshape(len(theirs), *tensor.sizes[:-1], 1)
-            found.append(np.concatenate([np.full_like(chance, 0.5), chance], axis=-1))
+        if theirs[0].size != tensor.size:  # one logit, which we give as two classes
+            only = theirs.reshape(len(theirs), *tensor.sizes[:-1], 1)
+            found.append(np.concatenate([np.full_like(only, probe.boundary), only], axis=-1))
         else:
             found.append(_in_our_order(probe, theirs).reshape(len(theirs), *tensor.sizes))
     return found

@@ -73,11 +73,11 @@ def ordered_line(logits: np.ndarray, sums: ValueSet) -> Line | None:
 
 
 def nearest_line(slopes: np.ndarray, offsets: np.ndarray, sums: ValueSet) -> Line:
-    """A line that is nearer to the exact one than the source's float32 is."""
+    """A line that is as near to the exact one as the source's float32 is."""
     if slopes.any() and not np.ptp(slopes) and not np.ptp(offsets):
         return Line(np.ones_like(slopes), np.rint(offsets / slopes), float(slopes[0]))
     terms = np.concatenate([slopes, offsets])[:, None]
-    multipliers, unit = common_unit(terms, np.repeat([sums.magnitude, 1], len(slopes)))
+    multipliers, unit = common_unit(terms, np.repeat([sums.magnitude, 1], len(slopes)), lean=True)
     scale, offset = np.split(multipliers[:, 0], 2)
     return Line(scale, offset, float(unit[0]))
 

@@ -67,11 +67,14 @@ def rounded(weights: np.ndarray, bits: int) -> Weights:
     return Weights(integers.reshape(weights.shape), unit[:, 0])
 
 
-def common_unit(terms: np.ndarray, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def common_unit(
+    terms: np.ndarray, magnitudes: np.ndarray, lean: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """For each column of `terms`, multipliers and a positive unit whose products are the terms.
 
     Row `i` will multiply integers of up to `magnitudes[i]`. Small multipliers are preferred, then
-    exact ones, then fixed-point ones that err by less than float32 would.
+    exact ones, then fixed-point ones that err by less than float32 would. `lean` ones may err by
+    as much, which leaves bits for the layers that follow.
     """
     magnitudes = np.asarray(magnitudes, np.float64).clip(1)[:, None]
     reach = (np.abs(terms) * magnitudes).max(axis=0)
@@ -94,9 +97,9 @@ def common_unit(terms: np.ndarray, magnitudes: np.ndarray) -> tuple[np.ndarray, 
         if offer(anchor / count, np.abs(terms) * _FLOAT32_SLACK * small):
             break
     lowest_bit = np.where(terms != 0, _lowest_bits(terms), np.inf).min(axis=0).clip(max=anchor)
-    offer(lowest_bit, np.where(reach / lowest_bit < 2.0**50, 0, -1))
+    offer(lowest_bit, np.where(reach / lowest_bit < 2.0 ** (34 if lean else 50), 0, -1))
     for bits in range(63):
-        if offer(anchor / 2.0**bits, reach * _FIXED_POINT_ERROR / magnitudes):
+        if offer(anchor / 2.0**bits, reach * _FIXED_POINT_ERROR * 16**lean / magnitudes):
             break
     return np.rint(terms / unit), unit
 

@@ -23,7 +23,8 @@ class Scaling:
     """The model's input is `raw × scale + offset`. A `threshold` first makes `raw` 0 or 1.
 
     Each is one number, or one for each channel. `raw_range` is the least and the greatest raw
-    value. `rounded` allows raw values to be rounded to 8 bits where the model takes real ones.
+    value. `rounded` allows raw values to be rounded to 8 bits where the model takes real ones, over
+    that range or else `span`.
     """
 
     scale: ArrayLike = 1.0
@@ -31,11 +32,16 @@ class Scaling:
     threshold: ArrayLike | None = None
     raw_range: tuple[float, float] | None = None
     rounded: bool = False
+    span: tuple[float, float] = BYTES
 
     def check(self, channels: int) -> None:
         for name in ("scale", "offset", "threshold"):
             if (given := getattr(self, name)) is None:
                 continue
+            if np.asarray(given).dtype.kind not in "fiu":
+                raise BnnError(
+                    f"The input {name} {given!r} is not a number. Give one like 1 / 255."
+                )
             if np.ndim(given) > 1 or np.size(given) not in (1, channels):
                 raise BnnError(
                     f"The input {name} has {np.size(given)} numbers, and the input has {channels} "
@@ -43,10 +49,9 @@ class Scaling:
                 )
             if not (np.abs(given) < LARGEST_RAW).all() or (name == "scale" and not np.all(given)):
                 raise BnnError(f"The input {name} cannot be {given}. Give an ordinary number.")
-        if (
-            self.raw_range
-            and not -LARGEST_RAW < self.raw_range[0] < self.raw_range[1] < LARGEST_RAW
-        ):
+        ends = np.array(self.raw_range or BYTES)
+        numbers = ends.shape == (2,) and ends.dtype.kind in "fiu"
+        if not numbers or not -LARGEST_RAW < ends[0] < ends[1] < LARGEST_RAW:
             raise BnnError(f"The input range cannot be {self.raw_range}. Give it like 0,255.")
 
     def model_input(self, layer: Input, raw: np.ndarray) -> np.ndarray:
@@ -114,7 +119,7 @@ def suits_bytes(scale: ArrayLike, offset: ArrayLike) -> bool:
 
 def _as_levels(layer: Input, scaling: Scaling) -> tuple[Input, float]:
     """An input that passes raw values on, and the raw size of one of its steps."""
-    low, high = scaling.raw_range or BYTES
+    low, high = scaling.raw_range or scaling.span
     whole = low % 1 == high % 1 == 0 and high - low < MOST_LEVELS
     if whole and (not scaling.rounded or high - low == MOST_LEVELS - 1):
         values = ValueSet(int(low), int(high))

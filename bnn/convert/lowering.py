@@ -14,6 +14,7 @@ from bnn.convert.real import PADDING, Form, Real, Step
 from bnn.errors import BnnError
 from bnn.network import Input, Layer, Rescale, Reshape, Tensor, reference
 from bnn.network.graph import checked_result
+from bnn.network.layer import TooWideError
 from bnn.network.storage import MAX_LAYERS
 
 MAX_MODEL_BYTES = 2**29
@@ -34,13 +35,15 @@ class Probe:
     """Where a layer's result can be seen in the source.
 
     `before` is the source's tensor as a function of the layer's own source. The source's value is
-    `unit · value + bias`; an output has neither.
+    `unit · value + bias`; an output has neither. Where the source gives one value for two classes,
+    the second wins above `boundary`.
     """
 
     key: Hashable
     before: Real
     unit: np.ndarray | None = None
     bias: np.ndarray | None = None
+    boundary: float = 0.0
 
 
 @dataclass(eq=False)
@@ -73,6 +76,12 @@ class Lowering:
     def refuse(self, cause: str, owner: str | None = None) -> NoReturn:
         raise BnnError(f"Layer {owner or self.owner!r} {cause}.")
 
+    def refuse_as_too_wide(self) -> NoReturn:
+        self.refuse(
+            "takes real values that would need more than 63 bits to stay exact. Put a quantizer "
+            "before it, or pass --quantise 8 and --data"
+        )
+
     def check_size(self, shape: tuple[int | None, ...]) -> None:
         if math.prod(size or 1 for size in shape) > MAX_VALUES:
             self.refuse(f"gives more than the limit of {MAX_VALUES:,} values a sample")
@@ -88,7 +97,10 @@ class Lowering:
         choices = itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))
         name = next(n for n in choices if n not in self.tensors and n != self.input.name)
         layer = kind(name, sources, *fields, **named)
-        result = checked_result(layer, self.tensors)
+        try:
+            result = checked_result(layer, self.tensors)
+        except TooWideError:
+            self.refuse_as_too_wide()
         self.check_size(result.shape)
         self.layers[name], self.tensors[name] = layer, result
         return name
@@ -107,8 +119,15 @@ class Lowering:
 
     def usable(self, real: Real) -> Real:
         if real.softmax:
-            self.refuse("applies a softmax, which only an output may do", real.softmax)
+            self.refuse("applies a softmax, which only an output may do", real.softmax[0])
         return real
+
+    def softmax(self, real: Real, axis: int) -> Real:
+        classes = self.usable(real).shape[axis]
+        groups = np.moveaxis(real.index, axis, -1).reshape(-1, classes) // classes
+        if (groups != groups[:, :1]).any() or real.pad is not None:
+            self.refuse("applies a softmax along another axis than the classes")
+        return replace(real, softmax=(self.owner, classes))
 
     def then(self, real: Real, step: Step) -> Real:
         """Apply a step whose arrays broadcast to the source's shape."""

@@ -31,8 +31,14 @@ def emit_scores(lowering: Lowering, output: Output) -> str:
     if output.real.base == RAW:
         raise NeedsLevelsError
     real = _with_classes_last(lowering, replace(output.real, softmax=None), output)
-    if real.steps[-1].form == Form.SIGMOID and lowering.tensor(real).channels == 1:
-        real = _as_two_classes(lowering, replace(real, steps=real.steps[:-1]))
+    tensor, boundary = lowering.tensor(real), 0.0
+    if softmax := output.real.softmax:
+        if softmax[1] != tensor.channels:
+            lowering.refuse("applies a softmax along another axis than the classes", softmax[0])
+    elif real.steps[-1].form == Form.SIGMOID and tensor.channels == 1:
+        real, boundary = _as_two_classes(lowering, replace(real, steps=real.steps[:-1])), 0.5
+    elif tensor.shape == (1,) and output.logits is None:
+        real = _as_two_classes(lowering, real)
     if not _fits_table(lowering, real):
         if real.steps[-1].form == Form.SIGMOID:
             real = replace(real, steps=real.steps[:-1])
@@ -40,7 +46,7 @@ def emit_scores(lowering: Lowering, output: Output) -> str:
     tabled = any(step.form == Form.TABLE for step in real.steps)
     real = real if tabled else lowering.rising(real)
     name = _emit(lowering, output, real, tabled)
-    lowering.probes[name] = Probe(output.key, real)
+    lowering.probes[name] = Probe(output.key, real, boundary=boundary)
     return name
 
 
@@ -103,7 +109,7 @@ def _with_classes_last(lowering: Lowering, real: Real, output: Output) -> Real:
 
 
 def _as_two_classes(lowering: Lowering, logit: Real) -> Real:
-    """One sigmoid means two classes. The first has the logit 0, and so wins at one half."""
+    """One logit means two classes. The first has the logit 0, and so wins a tie."""
     last = lowering.layers[logit.base]
     if isinstance(last, Dense):
         twice = np.tile(last.weights, (2, 1))

@@ -89,8 +89,8 @@ class Real:
     index: np.ndarray
     steps: tuple[Step, ...]
     pad: float | None = None
-    softmax: str | None = None
-    """The layer that applied a softmax, which keeps the order of scores and is left out."""
+    softmax: tuple[str, int] | None = None
+    """The layer that applied a softmax, and over how many classes. It keeps their order."""
 
     @classmethod
     def scaled(

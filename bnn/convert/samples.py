@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bnn.convert.folding import LARGEST_RAW
-from bnn.convert.inputs import BYTES, Scaling
+from bnn.convert.inputs import BYTES, Scaling, suits_bytes
 from bnn.network import Input
 
 
@@ -27,6 +27,9 @@ def describe(layer: Input, scaling: Scaling) -> str:
     if layer.raw_range:
         kind = "whole numbers" if layer.whole else "values"
         text += ", for raw {} from {:g} to {:g}".format(kind, *layer.raw_range)
+    blind = not ((layer.thresholds >= 0) & (layer.thresholds < 255)).any()
+    if blind and suits_bytes(scaling.scale, scaling.offset):
+        text += ". Its quantizer takes all of 0 to 255 alike, so pixels need an --input-offset"
     return text
 
 

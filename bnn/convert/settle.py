@@ -78,7 +78,7 @@ def linear(lowering: Lowering, real: Real) -> Real:
 def summable(lowering: Lowering, real: Real, pad: float | None) -> tuple[Real, int]:
     """The tensor with one unit for all channels, and the base's value that stands for `pad`."""
     values = _integers(lowering, lowering.usable(real))
-    wide = values.levels > MOST_LEVELS or not real.has_only(Form.LINE, Form.CLAMP)
+    wide = values.levels > MOST_LEVELS or not real.has_only(Form.LINE)
     if wide and lowering.samples is not None:
         real = _calibrated(lowering, real)
     real = lowering.by_channel(linear(lowering, real))
@@ -104,7 +104,7 @@ def rescaled(
     if (scale == 1).all() and not offset.any() and not bounds:
         return base
     if max(np.abs(scale).max(), np.abs(offset).max()) >= 2**62:
-        lowering.refuse("needs more than 63 bits for its real-valued input. Add a quantizer")
+        lowering.refuse_as_too_wide()
     return lowering.emit(Rescale, f"{base}_scaled", (base,), scale, offset, *bounds)
 
 
@@ -175,20 +175,21 @@ def _clamped(lowering: Lowering, real: Real) -> Real:
     """Fold the steps up to the first clamp into one layer."""
     first = next(n for n, step in enumerate(real.steps) if step.form == Form.CLAMP)
     least, most = (float(bound[0]) for bound in real.steps[first].terms)
-    tensor, pivot = lowering.tensor(real), least if least > -math.inf else most
+    tensor = lowering.tensor(real)
     slope, offset = composed(real.steps[:first], tensor.channels)
+    reach = (np.abs(slope) * tensor.values.magnitude + np.abs(offset)).max()
+    least, most = least if least > -reach else -math.inf, most if most < reach else math.inf
+    pivot = least if least > -math.inf else most
     if not math.isfinite(pivot):
         return replace(real, steps=real.steps[:first] + real.steps[first + 1 :])
-    terms, magnitudes = np.stack([slope, offset - pivot]), np.array([tensor.values.magnitude, 1])
-    if math.isfinite(most - least):
-        # The upper bound is one number, so the channels must share a unit.
-        terms = np.append(terms, most - least)[:, None]
-        multipliers, unit = common_unit(terms, np.append(magnitudes.repeat(len(slope)), 1))
-        scale, shift = multipliers[:-1].reshape(2, -1)
-        bounds: tuple[int | None, int | None] = (0, int(multipliers[-1, 0]))
-    else:
-        (scale, shift), unit = common_unit(terms, magnitudes)
-        bounds = (0, None) if pivot == least else (None, 0)
+    # The channels share a unit, as they have one upper bound and will be summed.
+    span = most - least if math.isfinite(most - least) else 0
+    terms = np.concatenate([slope, offset - pivot, [span]])[:, None]
+    magnitudes = np.repeat([tensor.values.magnitude, 1], [len(slope), len(slope) + 1])
+    multipliers, unit = common_unit(terms, magnitudes, lean=True)
+    scale, shift = multipliers[:-1].reshape(2, -1)
+    top = int(multipliers[-1, 0]) if math.isfinite(most - least) else None
+    bounds = (0, top) if pivot == least else (None, 0)
     base = rescaled(lowering, real.base, scale, shift, *bounds)
     start = Real.scaled(base, real.index, unit, pivot, real.dtype)
     return replace(start, steps=start.steps + real.steps[first + 1 :], pad=real.pad)

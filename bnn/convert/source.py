@@ -32,6 +32,8 @@ class Known:
     scaling: inputs.Scaling | None = None
     class_names: tuple[str, ...] = ()
     restore: Callable[[Graph], Graph] = lambda graph: graph
+    whole: bool = False
+    """Whether the model's input is of an integer type."""
 
 
 class Source(Protocol):

@@ -11,6 +11,10 @@ from bnn.errors import BnnError
 from bnn.network.values import Tensor, ValueSet
 
 
+class TooWideError(BnnError):
+    """A layer's results would not fit an int64."""
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """A node of the graph. `sources` names the layers that feed it; `reference` computes it."""
@@ -65,5 +69,5 @@ class Layer:
 
     def _within_63_bits(self, values: ValueSet) -> ValueSet:
         if values.signed_bits > 64:
-            self.refuse("can reach a value past 63 bits")
+            raise TooWideError(f"Layer {self.name!r} can reach a value past 63 bits.")
         return values

@@ -11,12 +11,16 @@ from bnn.errors import BnnError
 from bnn.network.levels import Input
 
 
+_CHUNK_VALUES = 2**20
+
+
 def checked_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
     """Raw data as a batch of the input's shape, in its own number type."""
     batch = shaped_batch(layer, raw)
     if batch.size:
         check_range(layer, batch.min().item(), batch.max().item())
-        if layer.whole and batch.dtype.kind == "f" and (batch != batch.round()).any():
+        parts = np.array_split(batch, batch.size // _CHUNK_VALUES + 1) if layer.whole else []
+        if batch.dtype.kind == "f" and any((part != part.round()).any() for part in parts):
             raise BnnError(
                 "The network takes whole raw values, such as pixels of 0 to 255, but the data "
                 "holds fractions. Pass it unscaled."

@@ -89,7 +89,7 @@ def test_rounding_while_folding():
 
 def test_a_shadow_weight_of_zero_is_plus_one():
     graph = lowered(chain(2, dense(1, kernel_initializer="zeros")))
-    assert graph.layers[1].weights.tolist() == [[1, 1]]
+    assert graph.layers[1].weights.tolist() == [[1, 1]] * 2
 
 
 def test_the_last_layers_scaling_is_kept():
@@ -120,7 +120,7 @@ def test_pooling_is_not_swapped_with_a_falling_threshold(pool_first, expected):
     model = chain((2, 2, 3), conv(1, 1, kernel_initializer="ones"), *order)
     set_norm(falling, gamma=-1)
     bits = [[[[-1, -1, -1], [1, 1, -1]], [[1, -1, 1], [1, 1, 1]]]]  # sums -3, 1, 1, 3
-    assert reference.scores(lowered(model), raw(bits)).item() == expected
+    assert reference.scores(lowered(model), raw(bits)).ravel().tolist() == [0, expected]
 
 
 @pytest.mark.parametrize(("pad", "corner", "edge"), [(0.0, 4, 6), (1.0, 9, 9), (-1.0, -1, 3)])
@@ -139,7 +139,7 @@ def test_zeros_added_before_a_sign_are_plus_one():
     model = chain(
         (1, 1, 1), padding, conv(1, 3, input_quantizer="ste_sign", kernel_initializer="ones")
     )
-    assert reference.scores(lowered(model), raw([[[[-1]]]])).item() == 7
+    assert reference.scores(lowered(model), raw([[[[-1]]]])).tolist() == [[0, 7]]
 
 
 @pytest.mark.parametrize(
@@ -166,11 +166,12 @@ def test_a_first_layer_on_bytes_refuses_scaled_data():
         network.scores([[0.1, 0.5, 0.9, 1.0]])
 
 
-def test_one_sigmoid_is_two_classes():
-    model = chain(9, dense(1, use_bias=True, activation="sigmoid"))
+@pytest.mark.parametrize(("activation", "boundary"), [("sigmoid", 0.5), (None, 0)])
+def test_one_logit_is_two_classes(activation, boundary):
+    model = chain(9, dense(1, use_bias=True, activation=activation))
     model.layers[0].bias.assign([1.0])
     bits = np.random.default_rng(0).choice([-1.0, 1.0], (100, 9))
-    assert_array_equal(imported(model).network.predict(raw(bits)), model(bits)[:, 0] > 0.5)
+    assert_array_equal(imported(model).network.predict(raw(bits)), model(bits)[:, 0] > boundary)
 
 
 def test_sigmoids_that_saturate_tie_as_in_the_source():
@@ -213,6 +214,31 @@ def test_random_models_give_larqs_labels(seed):
     assert same.mean() >= (1 if case.exact else 0.9)
 
 
+def test_nested_layers_get_their_own_weights(tmp_path):
+    inner = chain(6, dense(6, name="block/fc"), norm(), dense(6, name="fc"))
+    model, bits = chain(6, inner), np.random.default_rng(0).choice([-1.0, 1.0], (64, 6))
+    model.save(tmp_path / "model.h5")
+    assert_array_equal(imported(tmp_path / "model.h5").network.scores(raw(bits)), model(bits))
+
+
+def test_a_real_valued_head_stays_as_fine_as_float32():
+    layers, rng = backend().keras.layers, np.random.default_rng(0)
+    head = (layers.ReLU(), layers.GlobalAvgPool2D(), dense(5, input_quantizer=None), norm())
+    model = chain((5, 5, 8), conv(32, 3), norm(), *head)
+    model.set_weights(
+        [rng.uniform(-1 * (w.ndim > 1) + 0.1, 1, w.shape) for w in model.get_weights()]
+    )
+    bits, graph = rng.choice([-1.0, 1.0], (50, 5, 5, 8)), lowered(model)
+    logits = reference.scores(graph, raw(bits)) * graph.layers[-1].unit
+    np.testing.assert_allclose(logits, model(bits), atol=1e-4)
+
+
+def test_rounding_leaves_a_quantised_input_open_to_any_number():
+    model, x = chain(3, dense(4), norm(), dense(2)), np.random.default_rng(0).normal(size=(20, 3))
+    data = bnn.data.Dataset("real", bnn.data.Split(x, np.zeros(20, int)), None)
+    assert lowered(model, input_scale=1, quantise=8, data=data).input.raw_range is None
+
+
 def test_the_check_catches_one_flipped_weight(monkeypatch):
     def flipped(*arguments, original=functions.quantised_kernel):
         weights = original(*arguments)
@@ -248,6 +274,7 @@ def test_float_layers_are_rounded_on_request_and_the_loss_is_reported():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda k: [k.Reshape((2, 2)), k.Softmax(name="odd"), k.Flatten()], "another axis"),
         (lambda k: [k.Dense(2, name="odd")], "float weights"),
         (lambda k: [k.Lambda(abs, name="odd"), dense(2)], "is a Lambda"),
         (lambda k: [k.LayerNormalization(name="odd"), dense(2)], "LayerNormalization"),

@@ -43,7 +43,9 @@ def test_levels_change_exactly_at_the_quantizers_boundaries(tmp_path):
     path = add.save(tmp_path, add.quant("x", 0.1, 2, signed=0))
     boundaries = np.float32([0.05, 0.15, 0.25])
     x = np.concatenate([boundaries + n * np.spacing(boundaries) for n in range(-2, 3)])[:, None]
-    assert_array_equal(imported(path).reference_scores(x), np.rint(executed(path, x)[0] * 10))
+    assert_array_equal(
+        imported(path).reference_scores(x)[:, 1:], np.rint(executed(path, x)[0] * 10)
+    )
 
 
 def test_flatten_puts_the_channels_first(tmp_path):
@@ -84,6 +86,25 @@ def test_a_fixed_batch_linear_quantizers_and_a_final_argmax(tmp_path):
     onnx.save(model, path := tmp_path / "model.onnx")
     raw = RNG.integers(0, 256, (9, 2, 3))
     assert_allclose(logits(imported(path), raw), np.rint(raw.reshape(9, 6) / 3) / 2 @ weights)
+
+
+@pytest.mark.parametrize(("shape", "channels"), [((4, 4, 1), 1), ((4, 4), 1), ((48,), 3)])
+def test_an_input_that_is_reshaped_into_a_picture(shape, channels, tmp_path):
+    add = Sketch(*shape)
+    picture = add("Reshape", "x", np.array([1, channels, 4, 4]))
+    path = add.save(tmp_path, add("Flatten", add("Conv", picture, signs(2, channels, 4, 4))))
+    raw = RNG.integers(0, 256, (3, *shape))
+    assert_array_equal(imported(path).reference_scores(raw), executed(path, raw)[0])
+
+
+def test_a_model_that_takes_bytes_is_not_scaled_again(tmp_path):
+    add = Sketch(4)
+    model = add.model(add("MatMul", add("Cast", "x", to=onnx.TensorProto.FLOAT), signs(4, 2)))
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    onnx.save(model, path := tmp_path / "model.onnx")
+    assert bnn.import_model(path).check.same_labels == 64
+    with pytest.raises(bnn.BnnError, match="scales them itself"):
+        bnn.import_model(path, input_scale=1 / 255)
 
 
 def test_a_map_of_scores_has_its_classes_last(tmp_path):

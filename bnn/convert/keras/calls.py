@@ -126,6 +126,7 @@ class Calls:
             self.input = config if tuple(inputs) == (INPUT,) else {}
         if kind == "InputLayer":
             return list(inputs)
+        kind = "ReLU" if kind == "Relu" else kind  # as Keras 3 records keras.ops.relu
         if kind == "TFOpLambda":
             kind, config = (
                 _TENSOR_OPERATIONS.get(config["function"], f"tf.{config['function']}"),

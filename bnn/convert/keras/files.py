@@ -34,13 +34,20 @@ def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
         calls = Calls.of(json.loads(file.attrs["model_config"]))
         admit(calls)
 
+        owners: dict[tuple[str, str], Place] = {}
+
         def datasets(call: Call) -> list[h5py.Dataset]:
-            group = _member(file, f"model_weights/{call.place[0][0]}")
-            names = np.array(group.attrs.get("weight_names", ()), object).tolist()
+            if not _leads_to_member(file, path := f"model_weights/{call.place[0][0]}"):
+                return []
+            names = np.array(file[path].attrs.get("weight_names", ()), object).tolist()
             names = [name.decode() if isinstance(name, bytes) else name for name in names]
-            # A nested model lists the weights of all its layers together.
-            own = [n for n in names if len(call.place) == 1 or f"/{call.name}/" in f"/{n}"]
-            return [_member(group, name) for name in own]
+            if len(call.place) > 1:
+                folders = _folders_of(call, {name.rpartition("/")[0] for name in names})
+                taken = any(owners.setdefault((path, f), call.place) != call.place for f in folders)
+                if taken or len(folders) > 1:
+                    call.refuse("shares its name with a nested layer. Save the model as .keras")
+                names = [name for name in names if name.rpartition("/")[0] in folders]
+            return [_member(file[path], name) for name in names]
 
         return calls, _variables(calls, datasets)
 
@@ -97,6 +104,15 @@ def _variables(calls: Calls, datasets: Callable[[Call], list[h5py.Dataset]]) -> 
     if any(d.external or d.is_virtual or d.dtype.kind not in "fiu" for d in every):
         raise BnnError("Its weights are not numbers in the file itself. Save it again.")
     return {place: [np.asarray(d, np.float32) for d in group] for place, group in found.items()}
+
+
+def _folders_of(call: Call, folders: set[str]) -> set[str]:
+    """A nested model lists all its layers' weights together, each under some of its path."""
+    names = [name for name, _, _ in call.place]
+    for path in ("/".join(names[first:]) for first in range(len(names))):
+        if found := folders & {path} or {f for f in folders if f.endswith(f"/{path}")}:
+            return found
+    return set()
 
 
 def _member(group: h5py.Group, path: str) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -67,8 +67,8 @@ def activate(
     (name, settings), owner = named(function), lowering.owner
     if name in (None, "linear", "NoOp"):
         return real
-    if name == "softmax":
-        return replace(lowering.usable(real), softmax=owner)
+    if name in ("softmax", "log_softmax", "log_softmax_v2"):
+        return lowering.softmax(real, -1)
     if name in QUANTIZERS:
         return quantise(lowering, real, _quantizer(lowering, name, settings), key)
     steps = {

@@ -46,6 +46,7 @@ KINDS = {
     **_kinds(["Activation"], layers.activation, "activation"),
     **_kinds(["Softmax"], layers.softmax, "axis"),
     **_kinds(["ReLU"], layers.relu, "max_value negative_slope threshold"),
+    **_kinds(["ELU"], layers.elu, "alpha"),
     **_kinds(["LeakyReLU", "PReLU"], layers.leaky_relu, "alpha negative_slope shared_axes"),
     **_kinds(
         _in_1d_and_2d("MaxPooling", "AveragePooling", "GlobalMaxPooling", "GlobalAveragePooling"),

@@ -34,7 +34,7 @@ class Site:
         if not wanted:
             return np.array(otherwise, np.float32)
         if (found := next(self.variables, None)) is None:
-            self.call.refuse("lacks some of its weights. Save the model again")
+            self.call.refuse("lacks some of its weights. Save the model again, as .keras")
         return found
 
     def then(self, real: Real, *steps: Step) -> Real:
@@ -145,9 +145,8 @@ def quantizer(site: Site, real: Real) -> Real:
 
 
 def softmax(site: Site, real: Real) -> Real:
-    if _axes(site, real) != [len(real.shape) - 1]:
-        site.call.refuse("applies a softmax along another axis than the last")
-    return site.activate(real, "softmax", site.call.key)
+    (axis,) = _axes(site, real)
+    return site.lowering.softmax(real, axis)
 
 
 def relu(site: Site, real: Real) -> Real:
@@ -171,6 +170,10 @@ def leaky_relu(site: Site, real: Real) -> Real:
     slope = site.get("alpha", site.get("negative_slope", 0.3))
     slopes = site.variable() if site.call.kind == "PReLU" else np.float32(slope)
     return site.then(real, curves.leaky(site.call.name, slopes))
+
+
+def elu(site: Site, real: Real) -> Real:
+    return site.then(real, curves.elu(site.call.name, site.get("alpha", 1.0)))
 
 
 def pool(site: Site, real: Real) -> Real:

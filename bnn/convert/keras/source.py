@@ -44,12 +44,12 @@ class KerasSource:
             call for call in self.calls.calls if KINDS[call.kind].lower is not layers.unchanged
         ]
         formats = [call.config["data_format"] for call in working if "data_format" in call.config]
-        permuted = bool(working) and working[0].kind == "Permute"
-        self.channels_first = formats[:1] == ["channels_first"] and not permuted
+        rearranged = bool(working) and working[0].kind in ("Permute", "Reshape")
+        self.channels_first = formats[:1] == ["channels_first"] and not rearranged
         first = working[0].config if working and working[0].kind == "Rescaling" else {}
         shrinks = "scale" in first and suits_bytes(first["scale"], first.get("offset", 0))
-        takes_bytes = shrinks or config.get("dtype") == "uint8"
-        self.known = Known(Scaling(raw_range=BYTES) if takes_bytes else None)
+        whole = config.get("dtype") == "uint8"
+        self.known = Known(Scaling(raw_range=BYTES) if shrinks or whole else None, whole=whole)
 
     def walk(self, lowering: Lowering, start: Real) -> list[Output]:
         tensors = {INPUT: start}
@@ -121,15 +121,19 @@ def _merges(call: Call) -> bool:
 
 def _twin(call: Call) -> Any:
     """Keras's own loader would import whatever a file names, so it is given only what we read."""
-    from bnn.backend import keras, larq
+    from bnn.backend import keras, larq, tf
 
     def function(written: Any) -> Any:
         name, settings = functions.named(written)
         if name == "NoOp":
             return None
+        if name and name.startswith("log_softmax"):
+            return tf.nn.log_softmax
         return getattr(larq.quantizers, name)(**settings) if name in functions.QUANTIZERS else name
 
     settings = {k: v for k, v in call.config.items() if k in KINDS[call.kind].settings}
+    if settings.get("data_format") == "channels_last" and call.kind == "ZeroPadding1D":
+        del settings["data_format"]  # only Keras 3 has it
     for key in settings:
         if key == "activation" or key.endswith("_quantizer"):
             settings[key] = function(settings[key])

@@ -35,8 +35,9 @@ from bnn.network import (
 
 
 class _Export(Writer):
-    def __init__(self, graph: Graph) -> None:
-        super().__init__(graph.outputs)
+    def __init__(self, graph: Graph, bipolar: bool) -> None:
+        # hls4ml keeps the name `input` for itself.
+        super().__init__([*graph.outputs, "input"], bipolar)
         self.graph, self.reach = graph, reaches(graph)
 
     def result(self, layer: Layer, first: bool = False, *terms: int) -> Wire:
@@ -57,10 +58,10 @@ class _Export(Writer):
         return self.cast(self.laid_out(wire, result.first), result.dtype)
 
 
-def to_qonnx(graph: Graph, name: str) -> bytes:
+def to_qonnx(graph: Graph, name: str, bipolar: bool = True) -> bytes:
     if None in graph.input.shape:
         raise BnnError("The network has a free input size, and QONNX needs a fixed one.")
-    export = _Export(exportable(graph))
+    export = _Export(exportable(graph), bipolar)
     raw = Wire(export.fresh("raw"), export.graph.input.gives().sizes, graph.input.channels_first)
     wires: dict[str, Wire] = {}
     for layer in used({n.name: n for n in export.graph.layers}, graph.outputs).values():

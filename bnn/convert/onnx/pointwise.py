@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -66,14 +65,12 @@ def activation(site: Site) -> Real:
 
 
 def softmax(site: Site) -> Real:
-    real = site.lowering.usable(site.real())
+    real = site.real()
     axis = site.axis(site.get("axis", -1 if site.opset >= 13 else 1), real)
-    if (
-        real.shape[axis] != site.lowering.tensor(real).channels
-        and real.index.size != real.shape[axis]
-    ):
-        site.refuse("applies a softmax along another axis than the classes")
-    return replace(real, softmax=site.name)
+    if site.opset >= 13:
+        return site.lowering.softmax(real, axis)
+    # Before opset 13, it works on all axes from that one on.
+    return site.lowering.softmax(real.reshaped((*real.shape[:axis], -1)), -1).reshaped(real.shape)
 
 
 def cast(site: Site) -> Real:

@@ -15,7 +15,7 @@ _SEARCH_ROUNDS = 60
 def weights(writer: Writer, integers: np.ndarray, values: ValueSet) -> Wire:
     """The quantizer changes nothing. It tells other tools the weights' width."""
     constant = integers.astype(np.float32)
-    if values == BINARY:
+    if values == BINARY and writer.bipolar:
         return writer.constant_node("BipolarQuant", constant, _ONE)
     bits, signed = np.array(max(2, values.signed_bits), np.float32), 1
     narrow = int(values.low > -(2 ** (bits - 1)))
@@ -80,7 +80,7 @@ def _evenly(
     places = np.ceil((thresholds - sums.low) / sums.step).clip(0, sums.levels)
     wanted = sums.low + sums.step * places
     slope, offset = _widest_line(wanted, sums)
-    slope, offset = slope.astype(np.float32), (offset + first).astype(np.float32)
+    slope, offset = slope.astype(np.float32), np.round(offset + first, 6).astype(np.float32)
 
     def level(x: np.ndarray) -> np.ndarray:
         return np.rint(x.astype(np.float32) * slope + offset) - first

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -67,23 +68,28 @@ class OnnxSource:
         self._input = self._model.graph.input[0]
         self._batch, *sizes = self._model.get_tensor_shape(self._input.name)
         self._dtype = onnx.helper.tensor_dtype_to_np_dtype(self._input.type.tensor_type.elem_type)
-        self.shape = tuple(sizes)
+        self.shape = self._own_shape = tuple(sizes)
         self._metadata = Metadata.of(self._model.model, self.shape)
         if self._dtype not in (np.float32, np.uint8):
             raise BnnError(f"Its input is {self._dtype}; only float32 and uint8 are supported.")
         if self._metadata:
             self.channels_first, self.known = self._metadata.channels_first, self._metadata.known
             return
-        self.channels_first = self._has_channels_first()
+        if (read := self._first_window()) is None:
+            self.channels_first = len(sizes) == 3 and sizes[0] <= sizes[-1]
+        else:
+            # A flat input that becomes a picture is taken as one; flat samples still fit.
+            self.shape = read if len(sizes) == 1 and math.prod(read) == sizes[0] > 1 else self.shape
+            self.channels_first = read[:1] == self.shape[:1]
         takes_bytes = (
             self._dtype == np.uint8 or self._model.get_tensor_datatype(self._input.name) == "UINT8"
         )
-        self.known = Known(Scaling(raw_range=BYTES) if takes_bytes else None)
+        self.known = Known(Scaling(raw_range=BYTES) if takes_bytes else None, whole=takes_bytes)
 
     def walk(self, lowering: Lowering, start: Real) -> list[Output]:
         graph = self._model.graph
         tensors: dict[str, Any] = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
-        tensors[self._input.name] = start
+        tensors[self._input.name] = start.reshaped(self._own_shape)
         picked: dict[str, str] = {}
         for node in graph.node:
             lowering.owner = reading.name_of(node)
@@ -104,7 +110,7 @@ class OnnxSource:
     def run(self, batch: np.ndarray, keys: Collection[Hashable]) -> Results:
         filled = np.resize(batch, (len(batch) + -len(batch) % self._batch, *self.shape))
         parts = []
-        for samples in filled.astype(self._dtype).reshape(-1, self._batch, *self.shape):
+        for samples in filled.astype(self._dtype).reshape(-1, self._batch, *self._own_shape):
             try:
                 with reading.quiet():
                     context = execute_onnx(self._model, {self._input.name: samples}, True)
@@ -113,18 +119,18 @@ class OnnxSource:
             parts.append({key: context[key] for key in keys})
         return {key: np.concatenate([part[key] for part in parts])[: len(batch)] for key in keys}
 
-    def _has_channels_first(self) -> bool:
-        """The first operator that cares about the layout shows it. Failing that, the sizes do."""
+    def _first_window(self) -> tuple[int, ...] | None:
+        """The shape that the first operator with a window reads, if the input leads to it in its
+        own order. Empty if it was reordered, and None if there is no such operator."""
         for node in self._model.graph.node:
             if node.op_type in _WINDOWED:
-                return True
-            if node.op_type in ("Transpose", "Im2Col", "MaxPoolNHWC"):
-                return (
-                    len(self.shape) == 3
-                    and node.op_type == "Transpose"
-                    and node.attribute[0].ints[3] == 1
-                )
-        return len(self.shape) == 3 and self.shape[0] <= self.shape[-1]
+                return tuple(self._model.get_tensor_shape(node.input[0])[1:])
+            if node.op_type == "Transpose":
+                order = list(node.attribute[0].ints) if node.attribute else []
+                return self.shape if order == [0, 2, 3, 1] else ()
+            if node.op_type in ("Gemm", "Im2Col", "MatMul", "MaxPoolNHWC"):
+                return None if node.op_type in ("Gemm", "MatMul") else ()
+        return None
 
 
 def _picked_from(site: Site) -> str:

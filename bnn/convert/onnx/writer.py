@@ -32,14 +32,24 @@ class Wire:
         """Values with the channels last, in the form that broadcasts over this tensor."""
         array = np.asarray(values, self.dtype)
         array = array.reshape((1,) * (len(self.shape) - array.ndim) + array.shape)
-        return (np.moveaxis(array, -1, 0) if self.first else array)[None]
+        # hls4ml cannot take a constant with a batch axis.
+        return (
+            array.reshape(())
+            if array.size == 1
+            else np.moveaxis(array, -1, 0)
+            if self.first
+            else array
+        )
 
 
 class Writer:
-    """`stem` starts the names of the nodes that are added."""
+    """`stem` starts the names of the nodes that are added.
 
-    def __init__(self, reserved: Collection[str]) -> None:
-        self.stem = ""
+    Unless `bipolar`, binary weights are declared as two bits wide.
+    """
+
+    def __init__(self, reserved: Collection[str], bipolar: bool) -> None:
+        self.stem, self.bipolar = "", bipolar
         self._names = set(reserved)
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
