@@ -77,7 +77,7 @@ def larq_model(graph):
 
     That has binary kernels only for convolutions, so dense layers become those. Padding is 1.
     """
-    from bnn.train.backend import keras, larq
+    from bnn.backend import keras, larq
 
     x = first = keras.Input(as_picture(graph.input.shape), batch_size=1)
     for layer in graph.layers:

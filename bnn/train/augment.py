@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bnn.train.backend import tf
+from bnn.backend import tf
 from bnn.train.recipe import Recipe
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from bnn.train.backend import keras, larq, tf
+from bnn.backend import keras, larq, tf
 
 
 class _AsFullConvolution:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from bnn.backend import keras, tf
 from bnn.errors import BnnError
-from bnn.train.backend import keras, tf
 
 # Biases count in units of a sum and the temperature in powers of e, so both need larger steps.
 _BIAS_SPEED = 10

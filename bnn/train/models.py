@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from bnn.backend import keras, larq
 from bnn.network import Add, Conv, Dense, Pool, Upsample, Weighted
 from bnn.train import gradients, quantizers
-from bnn.train.backend import keras, larq
 from bnn.train.layer_spec import GLOBAL, INPUT
 from bnn.train.plan import Node, Plan
 from bnn.train.quantizers import Form

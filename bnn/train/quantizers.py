@@ -6,7 +6,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any
 
-from bnn.train.backend import keras, larq, tf
+from bnn.backend import keras, larq, tf
 from bnn.train.settings import Bits, activation_values, weight_values
 
 

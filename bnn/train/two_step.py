@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from bnn.backend import keras, tf
 from bnn.progress import note
 from bnn.train import augment, encoding, models, variables
-from bnn.train.backend import keras, tf
 from bnn.train.checkpoint import State
 from bnn.train.job import Job
 from bnn.train.learner import Learner

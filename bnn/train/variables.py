@@ -6,8 +6,8 @@ from collections import Counter
 
 import numpy as np
 
+from bnn.backend import keras, tf
 from bnn.train import models, quantizers
-from bnn.train.backend import keras, tf
 from bnn.train.plan import Plan
 from bnn.train.recipe import Recipe
 

@@ -10,4 +10,4 @@ needs_training = pytest.mark.skipif(find_spec("larq") is None, reason="needs the
 
 
 def backend():
-    return import_module("bnn.train.backend")
+    return import_module("bnn.backend")

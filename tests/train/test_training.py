@@ -144,7 +144,7 @@ def test_shifts_move_a_picture_and_turns_keep_its_centre():
 def test_tensorflow_imported_first_works_or_gives_the_cure():
     result = python(
         "import tensorflow as tf, bnn; tf.keras.layers\n"
-        "try: from bnn.train.backend import keras, larq\n"
+        "try: from bnn.backend import keras, larq\n"
         "except bnn.BnnError as error: print(error)\n"
         "else: print(keras.Sequential([larq.layers.QuantDense(2)])(tf.ones((1, 3))).shape)"
     )
@@ -153,7 +153,7 @@ def test_tensorflow_imported_first_works_or_gives_the_cure():
 
 @needs_training
 def test_tensorflow_loads_in_silence():
-    result = python("import sys; from bnn.train.backend import tf; tf.ones(1); sys.exit('heard')")
+    result = python("import sys; from bnn.backend import tf; tf.ones(1); sys.exit('heard')")
     assert result.stderr.strip() == "heard"
 
 
