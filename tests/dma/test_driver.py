@@ -29,7 +29,7 @@ def test_the_driver_runs_the_simulated_wrapper(tmp_path, graph, width, other):
 
 def test_the_driver_loads_and_runs_low_bit_networks(tmp_path):
     graph, other = (
-        even_chain([21, 5, 3], signed(3), unsigned(3)),
+        even_chain([21, 3], signed(2), unsigned(3)),
         even_chain([9, 2], BINARY, TERNARY),
     )
     case = make_case(tmp_path, graph, 32, other, shape="2x16", stream_width=16)

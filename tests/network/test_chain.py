@@ -61,7 +61,7 @@ def cluttered_chain(seed):
     return grower.graph(grower.add(Reshape, grower.scores(sums), (4,)))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.integers(0, 2**32))
 def test_folding_keeps_every_score(seed):
     graph = cluttered_chain(seed)

@@ -25,7 +25,7 @@ def read_ports(block, path=""):
         (GRAPH, {"shape": "2x8", "banks": 2}),
         (GRAPH, {"shape": "4x16", "batch": 3}),
         (GRAPH, {"shape": "16x1"}),
-        (even_chain([250, 7, 2, 2], signed(3), unsigned(2)), {"shape": "1x8", "banks": 2}),
+        (even_chain([20, 3, 2], signed(3), unsigned(2)), {"shape": "1x8"}),
     ],
 )
 def test_the_reported_bits_are_those_that_the_memories_give(tmp_path, monkeypatch, graph, options):

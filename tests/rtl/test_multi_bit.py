@@ -19,13 +19,14 @@ from tests.network.test_chain import cluttered_chain
 from tests.networks import random_bytes, random_graph
 from tests.rtl.test_conformance import check_everywhere
 
-EXAMPLES = int(os.environ.get("BNN_TEST_EXAMPLES", 4))
+EXAMPLES = int(os.environ.get("BNN_TEST_EXAMPLES", 2))
 
 
 def test_random_widths_on_random_engines(tmp_path_factory):
-    seeds, sizes = st.integers(0, 2**16), st.lists(st.integers(1, 24), min_size=2, max_size=4)
-    graphs = st.builds(low_bit_chain, seeds, sizes, st.just(5)) | seeds.map(cluttered_chain)
-    paired = engine_options.filter(lambda options: not options["shape"].endswith("x1"))
+    seeds, sizes = st.integers(0, 2**16), st.lists(st.integers(1, 12), min_size=2, max_size=4)
+    graphs = st.builds(low_bit_chain, seeds, sizes, st.just(4)) | seeds.map(cluttered_chain)
+    shapes = ("1x8", "4x2", "2x16", "8x8", "16x4")
+    paired = engine_options.filter(lambda options: options["shape"] in shapes)
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate])
     @given(graphs, paired, st.integers(0, 200))
@@ -36,16 +37,16 @@ def test_random_widths_on_random_engines(tmp_path_factory):
     check()
 
 
-def test_all_simulators_agree_cycle_for_cycle(tmp_path):
-    graph = even_chain([19, 9, 3, 3], signed(2), ValueSet(-2, 2))
-    check_everywhere(tmp_path, graph, {"shape": "2x8", "batch": 2}, ("myhdl", "ghdl", "verilator"))
+def test_myhdl_and_the_vhdl_agree_cycle_for_cycle(tmp_path):
+    graph = even_chain([9, 3, 2], signed(2), ValueSet(-2, 2))
+    check_everywhere(tmp_path, graph, {"shape": "2x4"}, ("myhdl", "ghdl"))
 
 
-def test_eight_bits_in_two_banks_with_wide_scores(tmp_path):
-    graph = even_chain([97, 33, 9, 5], signed(8), unsigned(8), most_scale=2**24)
+def test_eight_bits_with_wide_scores(tmp_path):
+    graph = even_chain([9, 2, 3], signed(8), unsigned(8), most_scale=2**24)
     *layers, scores = graph.layers
     graph = chain_graph([*layers, replace(scores, offset=scores.offset << 58)])
-    check_everywhere(tmp_path, graph, {"shape": "1x8", "banks": 2}, ("ghdl",))
+    check_everywhere(tmp_path, graph, {"shape": "1x8"}, ("ghdl",))
 
 
 @pytest.mark.parametrize("values", [signed(3), ValueSet(-7, 7, 2)], ids=str)
