@@ -75,7 +75,7 @@ HELD_OUT = [
     ("mnist-sfc", {"cycles": 2000, "device": "ice40-up5k"}, "ice40-up5k"),
     ("ternary", {"lanes": 256, "batch": 2}, "xc7"),
     ("4-bit", {"lanes": 256, "loadable": True}, "ecp5"),
-    ("ternary", {"lanes": 128}, "ice40-hx8k"),
+    ("ternary", {"lanes": 128}, "ice40"),
 ]
 
 
