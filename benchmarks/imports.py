@@ -6,7 +6,9 @@ also exported to QONNX, run by its executor, and imported again.
 """
 
 import argparse
+import logging
 import tempfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -64,6 +66,8 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="The first seed.")
     parser.add_argument("--kinds", nargs="+", default=["Larq", "QONNX"])
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     for kind in arguments.kinds:
         totals = Counter()
         for seed in range(arguments.first, arguments.first + arguments.count):

@@ -223,7 +223,8 @@ def _with_own_padding(
     if real.pad is None:
         return real, window, pad if window.padded else None
     if window.padded and pad != real.pad:
-        lowering.refuse("pads an input that is padded with another value already")
+        # A pool of single cells only pads.
+        return pool(lowering, real, "max", Window.plain([1] * len(window.size))), window, pad
     inside = [(cells.min(), cells.max() + 1) for cells in np.nonzero(real.index != PADDING)][:-1]
     padding = tuple(
         (before + int(start), after + length - int(stop))

@@ -134,6 +134,12 @@ def test_padding_values(pad, corner, edge):
     ]
 
 
+def test_padding_twice_with_two_values():
+    padded = conv(1, 5, padding="same", pad_values=-1.0, kernel_initializer="ones")
+    model = chain((1, 1, 1), backend().keras.layers.ZeroPadding2D(1), padded)
+    assert reference.scores(lowered(model), raw([[[[1]]]]))[0, 1, 1, 0] == 1 - 16
+
+
 def test_zeros_added_before_a_sign_are_plus_one():
     padding = backend().keras.layers.ZeroPadding2D(1)
     model = chain(
