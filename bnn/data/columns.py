@@ -26,7 +26,8 @@ _PERHAPS_TIME = re.compile(
 )
 _ID = re.compile(
     r"(.* )?(id|uuid|idx)|id .*|((row|sample) )?index|unnamed \d+|"
-    r"(row|subject|user|participant|patient|session|trial|recording|group|fold)( (no|nr|number))?"
+    r"(row|subject|person|user|participant|patient|session|trial|recording|group|fold)"
+    r"( (no|nr|number))?"
 )
 _FEWEST_STEPS = 8
 _FEWEST_RISES = 100

@@ -53,7 +53,11 @@ def trained_share(x: np.ndarray, front_end: Mapping[str, Any]) -> float:
     if "training_sketch" not in front_end:
         return 0.0
     with _distrusted():
-        return overlap.sketched_share(x, front_end["training_sketch"])
+        # An array may hold the table's samples flat, or with further axes.
+        window, width = front_end["window"] or 1, len(front_end["columns"])
+        if x[0].size != window * width:
+            return 0.0
+        return overlap.sketched_share(x.reshape(-1, window, width), front_end["training_sketch"])
 
 
 def stored_test(split: Split, front_end: Mapping[str, Any]) -> Split:

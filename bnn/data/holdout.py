@@ -10,6 +10,8 @@ from bnn.errors import BnnError
 from bnn.progress import note
 
 TEST_SHARE = 0.2
+# Public test sets repeat a few of their training samples.
+TOLERATED_OVERLAP = 0.05
 
 _SHORTAGES = {
     "file": "no file that can be held out without losing a class. Add files, or use --split time",

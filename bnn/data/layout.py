@@ -31,7 +31,7 @@ _Row = list[str]
 
 @dataclass(frozen=True)
 class Layout:
-    """The rows follow `skipped` lines. `decimal` is None where the first rows show no mark.
+    """The rows follow `skipped` lines. `decimal` is None where the first rows show no sure mark.
 
     A column without a name has the name "". `fields` counts empty ones after the last, too.
     """
@@ -74,6 +74,8 @@ def read_layout(path: Path, expected: Collection[str]) -> Layout:
     rows = [_trimmed(row) for _, row in found]
     start, has_header = _start(rows, expected)
     if has_header:
+        # In files that were joined, the rows above a repeated header are no title.
+        start = rows.index(rows[start])
         names, skipped = tuple(map(plain, rows[start])), found[start][0]
     else:
         names = tuple(f"column{n + 1}" for n in range(_usual_width(rows[start:])))
@@ -101,7 +103,7 @@ def _trimmed(row: _Row) -> _Row:
 def _regularity(lines: list[str], separator: str) -> float:
     """The greatest share of the rows that this separator cuts into one number of fields."""
     try:
-        widths = Counter(len(row) for _, row in records(lines, separator) if row)
+        widths = Counter(len(row) for _, row in records(lines, separator) if _trimmed(row))
     except csv.Error:
         return -1
     return max((n / widths.total() for width, n in widths.items() if width > 1), default=0)
@@ -169,4 +171,16 @@ def _decimal(rows: list[_Row], separator: str) -> str | None:
     points, commas = (sum(not _EITHER_WAY.fullmatch(c) for c in marked[mark]) for mark in ".,")
     if commas > points or (separator == ";" and marked[","] and not points):
         return ","
-    return "." if marked["."] else None
+    return "." if points or (marked["."] and separator != ";") else None
+
+
+def points_are_decimal(cells: Iterable[object]) -> bool:
+    """For one column between semicolons, where 1.234 beside 987 may be over a thousand."""
+    pointed, plain_number = [], False
+    for cell in cells:
+        if isinstance(cell, str) and "." in cell:
+            pointed.append(cell.strip().replace("−", "-"))
+        else:
+            plain_number |= not isinstance(cell, str) or looks_numeric(cell)
+    sure = any(not _EITHER_WAY.fullmatch(c) and not math.isnan(number_in(c)) for c in pointed)
+    return sure or (bool(pointed) and not plain_number)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bnn.data.cells import MISSING, folded, label_in, looks_numeric, number_in, quoted
-from bnn.data.layout import Layout, opened, records
+from bnn.data.layout import Layout, opened, points_are_decimal, records
 from bnn.errors import BnnError
 
 _SAMPLED_CELLS = 1000
@@ -44,8 +44,11 @@ class Sheet:
         filled = cells.notna().to_numpy()
         if filled[:, len(self.names) :].any():
             self._refuse_shape()
+        kept = filled[:, 1:].any(axis=1)
+        lone = np.flatnonzero(filled[:, 0] & ~kept)
+        kept[lone] = [bool(str(cell).strip()) for cell in cells[0].iloc[lone]]
         # Which of the file's records each row is.
-        self._records = np.flatnonzero(filled.any(axis=1))
+        self._records = np.flatnonzero(kept)
         if not len(self):
             raise BnnError("It has no rows below its header. Save the table again.")
         self._cells = cells if len(self) == len(cells) else cells.iloc[self._records]
@@ -67,7 +70,7 @@ class Sheet:
         if cells.dtype.kind in "biuf":
             return cells.to_numpy(np.float64)
         codes, distinct = pd.factorize(cells)
-        mark = self._decimal
+        mark = self._mark(column)
         numbers = [number_in(c, mark) if isinstance(c, str) else _float(c) for c in distinct]
         return np.array([*numbers, np.nan])[codes]
 
@@ -75,7 +78,7 @@ class Sheet:
         numbers = self.numbers_or_nan(column)
         sound = np.abs(numbers) <= _LARGEST
         if not sound.all():
-            mark = "comma" if self._decimal == "," else "point"
+            mark = "comma" if self._mark(column) == "," else "point"
             remedy = (
                 f"Write a finite number, with a decimal {mark} and no thousands marks; or remove "
                 "the row, or train with --ignore"
@@ -86,7 +89,8 @@ class Sheet:
     def labels(self, column: int, what: str) -> tuple[np.ndarray, list[str]]:
         """For each row an index into the names. A name may come more than once."""
         codes, distinct = pd.factorize(self._cells[column])
-        names = [label_in(cell, self._decimal) for cell in distinct]
+        mark = self._mark(column)
+        names = [label_in(cell, mark) for cell in distinct]
         missing = np.array([not name for name in names] + [True])[codes]
         if missing.any():
             self._refuse_cell(int(missing.argmax()), column, what, "Fill it in, or remove the row")
@@ -96,7 +100,7 @@ class Sheet:
         """Numbers as they are; dates and times of day in seconds."""
         cells = self._cells[column]
         first = str(cells.iloc[0]).strip()
-        if not np.isnan(number_in(first, self._decimal)) or cells.dtype.kind in "biuf":
+        if not np.isnan(number_in(first, self._mark(column))) or cells.dtype.kind in "biuf":
             return self.numbers(column)
         texts = cells.astype(str).str.strip().str.replace(",", ".")
         if ":" in first[:3]:
@@ -121,6 +125,13 @@ class Sheet:
     def _decimal(self) -> str:
         return self._layout.decimal or ("," if self._layout.separator == ";" else ".")
 
+    def _mark(self, column: int) -> str:
+        """Where the first rows leave the decimal mark open, the whole column decides."""
+        unsettled = self._layout.decimal is None and self._layout.separator == ";"
+        if unsettled and points_are_decimal(self._cells[column].dropna().unique()):
+            return "."
+        return self._decimal
+
     def _parse(self, texts: Collection[int]) -> pd.DataFrame:
         layout = self._layout
         # pandas warns of columns that mix text and numbers, which are dealt with above.
@@ -131,7 +142,7 @@ class Sheet:
                 return pd.read_csv(
                     _WithoutNul(file),
                     sep=layout.separator,
-                    decimal=layout.decimal or ".",
+                    decimal=self._decimal,
                     header=None,
                     # The spare column shows rows that are too long.
                     names=range(layout.fields + 1),

@@ -11,14 +11,12 @@ import numpy as np
 from bnn.data import front_end, provenance
 from bnn.data.cells import folded, listed, number_in
 from bnn.data.dataset import Dataset, Split
-from bnn.data.holdout import TEST_SHARE, set_aside
+from bnn.data.holdout import TEST_SHARE, TOLERATED_OVERLAP, set_aside
 from bnn.data.sources import DataLike, load_for_network
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.network.raw import checked_batch
-
-# Public test sets repeat a few of their training samples.
-_TOLERATED_OVERLAP = 0.05
+from bnn.progress import note
 
 
 def held_out(source: DataLike, graph: Graph, label: str | None = None) -> Split:
@@ -72,8 +70,8 @@ def _objection(data: Dataset, split: Split, graph: Graph) -> str | None:
     if not data.test and not data.undivided:
         return f"{data.name} holds only training samples. Give data with a test split."
     if (
-        front_end.trained_share(split.x, graph.front_end) > _TOLERATED_OVERLAP
-        or provenance.trained_share(split, graph) > _TOLERATED_OVERLAP
+        front_end.trained_share(split.x, graph.front_end) > TOLERATED_OVERLAP
+        or provenance.trained_share(split, graph) > TOLERATED_OVERLAP
     ):
         return (
             f"The network was trained on samples that {data.name} holds, so they cannot test it. "
@@ -98,6 +96,8 @@ def _network_labels(data: Dataset, y: np.ndarray, graph: Graph) -> np.ndarray:
             return y
     elif not graph.class_names:
         if data.classes == graph.classes:
+            pairs = (f"{name}={label}" for label, name in enumerate(data.class_names))
+            note(f"The network has no class names, so they are taken in order: {listed(pairs)}.")
             return y
     elif data.front_end and all(math.isnan(number_in(name)) for name in ours):
         places = {str(label): label for label in range(graph.classes)}

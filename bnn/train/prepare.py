@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bnn.data import Dataset, Split, training_splits, validation_split
+from bnn.data import Dataset, Split, front_end, training_splits, validation_split
+from bnn.data.holdout import TOLERATED_OVERLAP
 from bnn.errors import BnnError
 from bnn.network import Input
 from bnn.network.raw import checked_batch, clipped_shares
@@ -26,6 +27,11 @@ def prepare(recipe: Recipe, data: Dataset, checkpoint: Path | None) -> Job:
     train, test = training_splits(data)
     if test is not data.test:
         note(f"{data.name} has no separate test samples, so {len(test):,} are held out.")
+    if (share := front_end.trained_share(test.x, data.front_end)) > TOLERATED_OVERLAP:
+        note(
+            f"About {share:.0%} of the held-out rows are among the training rows too. If files or "
+            "rows were copied, the accuracy will be too high: remove the copies."
+        )
     validation = None
     if recipe.validation:
         train, validation = validation_split(data, train, recipe.validation)

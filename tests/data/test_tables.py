@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 
 from bnn.data import TableSettings, folders, held_out, load_data, read_samples
 from bnn.errors import BnnError
+from bnn.train.prepare import prepare
+from bnn.train.recipe import load_recipe
 from tests.data.files import digits, write_npz, write_picture
 from tests.data.tables import graph_for, readings, trained_on, write_table
 
@@ -265,3 +267,54 @@ def test_real_table(outside_data):
     assert_array_equal(
         data.train.x, np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(3, 20))
     )
+
+
+@pytest.mark.parametrize("first", [0, 150])
+def test_points_between_semicolons_may_be_thousands_marks(tmp_path, first):
+    def table(*cells):
+        return "a;label\n" + "987;x\n12;z\n" * first + "".join(f"{c};x\n" for c in cells)
+
+    with pytest.raises(BnnError, match=r"holds '1\.234'.*no thousands marks"):
+        load(tmp_path, table("987", "1.234", "15"))
+    assert load(tmp_path, table("1.234", "0.5")).train.x[-2:, 0].tolist() == [1.234, 0.5]
+
+
+def test_a_column_with_three_decimals_throughout_is_read(tmp_path):
+    data = load(tmp_path, "a;b;label\n9.812;4;x\n1.000;7;z\n")
+    assert data.train.x.tolist() == [[9.812, 4], [1, 7]]
+
+
+def test_rows_above_a_repeated_header_are_not_dropped_as_a_title(tmp_path):
+    with pytest.raises(BnnError, match="Line 5, column 'ax' holds 'ax'"):
+        load(tmp_path, CLEAN * 2)
+
+
+def test_rows_of_tabs_are_empty(tmp_path):
+    assert load(tmp_path, CLEAN.replace("\n", "\n \t\n")).train.x.tolist() == VALUES
+
+
+def test_a_person_is_no_feature(tmp_path):
+    assert load(tmp_path, "person,a,label\n1,5,x\n2,3,z\n").train.columns == ("a",)
+
+
+def test_classes_that_are_matched_by_position_are_named(tmp_path, capsys):
+    held_out(load(tmp_path, CLEAN), graph_for((2,), 2))
+    assert "run=0, walk=1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("shape", [(16,), (8, 2, 1)])
+def test_training_rows_are_recognised_in_arrays_of_any_shape(tmp_path, shape):
+    columns = readings(400) | {"label": ["x"] * 200 + ["z"] * 200}
+    data = load_data(write_table(tmp_path / "t.csv", columns), TableSettings(window=8))
+    shifted = data.train.x.reshape(-1, 2)[3:163].reshape(20, *shape)
+    np.savez(tmp_path / "t.npz", x=shifted, y=np.zeros(20, int))
+    with pytest.raises(BnnError, match="was trained on samples"):
+        held_out(tmp_path / "t.npz", trained_on(data))
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_training_warns_of_copied_files(tmp_path, capsys, copied):
+    for n in range(4):
+        write_table(tmp_path / "xz"[n // 2] / f"{n}.csv", readings(40, n // 2 if copied else n))
+    prepare(load_recipe(None), load_data(tmp_path), None)
+    assert ("100% of the held-out rows" in capsys.readouterr().err) == copied
