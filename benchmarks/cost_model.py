@@ -20,6 +20,7 @@ import bnn
 from bnn.build.contents import Target, build_files
 from bnn.build.cost import estimate, map_memories, multi_bit_sizes, part_sizes
 from bnn.build.devices import find_device
+from bnn.build.engine_contents import engine_contents
 from bnn.build.folder import open_build
 from bnn.files import write_folder
 from bnn.network import BINARY, TERNARY, dense_chain
@@ -82,7 +83,13 @@ HELD_OUT = [
 def synthesised(family, graph, shape, engine):
     spec = size_engine(dense_chain(graph), Shape.parse(shape), **engine)
     with tempfile.TemporaryDirectory() as folder:
-        write_folder(folder, build_files(graph, spec, Target("bnn_design", "verilog")), "build")
+        write_folder(
+            folder,
+            build_files(
+                engine_contents(graph, spec, "bnn_design"), Target("bnn_design", "verilog")
+            ),
+            "build",
+        )
         result = bnn.synthesise(folder, family)
     print(family, shape, engine, result.luts, result.ffs, result.brams, file=sys.stderr, flush=True)
     return spec, {"luts": result.luts, "ffs": result.ffs}

@@ -16,16 +16,17 @@ if TYPE_CHECKING:
     from bnn.api.exporting import export as export
     from bnn.api.fitting import fit as fit
     from bnn.api.hardware import build_design as build_design
-    from bnn.api.hardware import pack_weights as pack_weights
     from bnn.api.importing import import_model as import_model
     from bnn.api.link import connect as connect
     from bnn.api.link import listen as listen
     from bnn.api.link import run as run
     from bnn.api.network import Network as Network
     from bnn.api.network import load as load
+    from bnn.api.packing import pack_weights as pack_weights
     from bnn.api.quickstart import quickstart as quickstart
     from bnn.api.simulation import simulate as simulate
     from bnn.api.synthesis import synthesise as synthesise
+    from bnn.api.tiling import tiled as tiled
     from bnn.api.training import train_network as train_network
 
 # Imported on first use, so that the command line starts in a moment.
@@ -41,13 +42,14 @@ _HOMES = {
     "listen": "link",
     "run": "link",
     "load": "network",
-    "pack_weights": "hardware",
+    "pack_weights": "packing",
     "predict": "analysis",
     "quickstart": "quickstart",
     "simulate": "simulation",
     "doctor": "doctor",
     "fit": "fitting",
     "synthesise": "synthesis",
+    "tiled": "tiling",
     "train_network": "training",
 }
 

@@ -24,6 +24,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BNN_CACHE") or platformdirs.user_cache_dir("bnn-kit"))
 
 
+def recall(shelf: str, key: str) -> bytes | None:
+    """What `remember` kept, if it is still there."""
+    try:
+        return (cache_folder() / shelf / key).read_bytes()
+    except OSError:
+        return None
+
+
+def remember(shelf: str, key: str, content: bytes, kept: int = 2000) -> None:
+    """A shelf keeps its newest `kept` files. A cache that cannot be written only costs time."""
+    with contextlib.suppress(BnnError, OSError):
+        write_file(path := cache_folder() / shelf / key, content)
+        if len(files := list(path.parent.iterdir())) > kept:
+            for file in sorted(files, key=lambda file: file.stat().st_mtime)[:-kept]:
+                file.unlink()
+
+
 def weights_folder() -> Path:
     """The shipped networks and recipes: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent

@@ -5,6 +5,7 @@ from pathlib import Path
 import bnn
 from bnn.build.choose import Wishes, choose_engine
 from bnn.build.contents import Target, build_files
+from bnn.build.engine_contents import engine_contents
 from bnn.build.folder import MANIFEST
 from bnn.build.script import Script, synthetic_samples
 from bnn.build.templating import render
@@ -21,7 +22,7 @@ NAME = "bnn_engine"
 def released_files():
     largest = bnn.load("mnist-lfc").graph
     spec = choose_engine(dense_chain(largest), Wishes(loadable=True))
-    built = build_files(largest, spec, Target(NAME))
+    built = build_files(engine_contents(largest, spec, NAME), Target(NAME))
     files = {f"hdl/{name}": built[name] for name in (f"{NAME}.vhd", "bnn_support.vhd", MANIFEST)}
 
     script = Script(spec)

@@ -37,14 +37,14 @@ def random_values(rng, most_bits=8):
 class Grower:
     """Adds layers one by one. Thresholds are drawn from real sums, so every level occurs."""
 
-    def __init__(self, seed, shape=None, most_bits=8, most_channels=12):
+    def __init__(self, seed, shape=None, most_bits=8, most_channels=12, plain_input=False):
         self.rng = rng = np.random.default_rng(seed)
         self.most_bits, self.most_channels = most_bits, most_channels
         shape = shape or (*self.sizes(self.pick(1, 2, 2), 4, 11), self.pick(1, 2, 3, 4))
-        values, thermometer = random_values(rng, most_bits), rng.random() < 0.15
+        values, thermometer = random_values(rng, most_bits), rng.random() < 0.15 * (not plain_input)
         count = self.pick(2, 3) if thermometer else values.levels - 1
         thresholds = np.sort(rng.uniform(20, 235, (self.pick(1, shape[-1]), count)))
-        first = len(shape) > 1 and rng.random() < 0.2
+        first = len(shape) > 1 and rng.random() < 0.2 * (not plain_input)
         layer = Input(
             "input",
             (),

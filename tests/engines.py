@@ -6,6 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from bnn.build.contents import Target, build_files
+from bnn.build.engine_contents import engine_contents
 from bnn.build.folder import open_build
 from bnn.files import write_folder
 from bnn.network import dense_chain
@@ -36,7 +37,9 @@ def fpga_tool(name):
 
 def make_build(folder, graph, shape="4x16", **options):
     spec = size_engine(dense_chain(graph), Shape.parse(shape), **options)
-    write_folder(folder, build_files(graph, spec, Target("bnn_test")), "build")
+    write_folder(
+        folder, build_files(engine_contents(graph, spec, "bnn_test"), Target("bnn_test")), "build"
+    )
     return open_build(folder)
 
 

@@ -95,8 +95,15 @@ def _is_spatial(graph: Graph) -> bool:
 
 
 def _predictions(network: Network, batches: list[Batch]) -> Iterator[Prediction]:
-    graph, spatial = network.graph, _is_spatial(network.graph)
     outputs = network.outputs(np.concatenate([batch.x for batch in batches]))
+    return as_predictions(network.graph, batches, outputs)
+
+
+def as_predictions(
+    graph: Graph, batches: list[Batch], outputs: dict[str, np.ndarray]
+) -> Iterator[Prediction]:
+    """From any back end's `outputs` for the batches' samples."""
+    spatial, outputs = _is_spatial(graph), dict(outputs)
     scores = outputs.pop(graph.outputs[0])
     scores = scores if spatial else scores.reshape(len(scores), graph.classes)
     labels = scores.argmax(axis=-1)

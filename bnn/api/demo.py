@@ -31,6 +31,7 @@ class DemoResult:
 
     `expected` is the integer model's. `latency_frames` is the longest time from the last pixel of
     a picture's first frame to its reading. `resources` and `fmax_mhz` come with a bitstream.
+    `shape` is the engine's, or "pipeline".
     """
 
     board: str
@@ -95,7 +96,7 @@ def build_demo(
         files[f"shown-{number}.png"] = draw_showing(played, showing)
     return DemoResult(
         board=plan.name,
-        shape=str(demo.system.engine.shape),
+        shape=demo.shape,
         frames_per_second=round(plan.system_mhz * 1e6 / frame_cycles(*frame), 2),
         shown=[showing.shown for showing in showings],
         expected=[showing.expected for showing in showings],

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bnn.api.network import NetworkLike, load
+from bnn.build.architecture import wants_engine
+from bnn.build.balance import Balancer, NoPipelineError, PipelineWishes
 from bnn.build.choose import Chooser, NoFitError, Wishes
 from bnn.build.devices import DEVICES, SPRAM_DEPTH, SPRAM_WIDTH, Device, find_device
 from bnn.network import dense_chain
+from bnn.pack.shape import ceil_div
 
 
 @dataclass(frozen=True)
 class DeviceFit:
-    """The best engine for a device, or the one that comes nearest to fitting it.
+    """The best design for a device, or the one that comes nearest to fitting it.
 
     The cycles are exact, and the rest is estimated. `reason` says by how much it misses, and
     `advice` what would fit.
@@ -31,30 +35,35 @@ class DeviceFit:
     sprams: int
     reason: str | None = None
     advice: str | None = None
+    architecture: str = "engine"
 
 
 def fit(
     network: NetworkLike,
     device: str | None = None,
     *,
+    arch: str | None = None,
     cycles: float | None = None,
     loadable: bool = False,
     max_luts: int | None = None,
     max_brams: float | None = None,
 ) -> list[DeviceFit]:
-    """For one device or all: the fastest engine that fits, or the smallest that meets `cycles`.
+    """For one device or all: the fastest design that fits, or the smallest that meets `cycles`.
 
-    `max_luts` and `max_brams` are what is left of a partly used chip.
+    `max_luts` and `max_brams` are what is left of a partly used chip. `arch` is as in
+    `build_design`.
     """
     graph = load(network).graph
-    chooser = Chooser(dense_chain(graph), Wishes(loadable=loadable, cycles=cycles))
+    wishes = Wishes(loadable=loadable, cycles=cycles)
+    if wants_engine(graph, arch, ["--loadable"] * loadable, wishes):
+        fit_on = partial(_engine_fit, Chooser(dense_chain(graph), wishes))
+    else:
+        fit_on = partial(_pipeline_fit, Balancer(graph, PipelineWishes(cycles)), graph.macs)
     asked = [find_device(device)] if device else DEVICES
-    results = [_fit(chooser, each.within(max_luts, max_brams)) for each in asked]
+    results = [fit_on(each.within(max_luts, max_brams)) for each in asked]
     if all(result.fits for result in results):
         return results
-    others = (
-        [_fit(chooser, each.within(max_luts, max_brams)) for each in DEVICES] if device else results
-    )
+    others = [fit_on(each.within(max_luts, max_brams)) for each in DEVICES] if device else results
     roomy = [each for each, result in zip(DEVICES, others, strict=True) if result.fits]
     return [
         result
@@ -64,7 +73,18 @@ def fit(
     ]
 
 
-def _fit(chooser: Chooser, device: Device) -> DeviceFit:
+def _pipeline_fit(balancer: Balancer, macs: int, device: Device) -> DeviceFit:
+    try:
+        best = balancer.choose(device)
+        cycles, used, reason = best.timing.cycles, best.resources, None
+    except NoPipelineError as error:
+        cycles, used, reason = error.nearest.cycles, error.resources, error.cause
+    outline = ("pipeline", ceil_div(macs, cycles), 1, False, cycles)
+    counts = (used.luts, used.ffs, used.brams, 0)
+    return DeviceFit(device.name, not reason, *outline, *counts, reason, None, "pipeline")
+
+
+def _engine_fit(chooser: Chooser, device: Device) -> DeviceFit:
     try:
         best, reason = chooser.choose(device), None
     except NoFitError as error:

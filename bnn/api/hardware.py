@@ -1,30 +1,34 @@
-"""`build_design` and `pack_weights`: from a network to HDL and ROM files."""
+"""`build_design`: from a network to a folder of HDL."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bnn.api.network import NetworkLike, load
+from bnn.build.architecture import wants_engine
+from bnn.build.balance import PipelineWishes, balance
 from bnn.build.choose import Wishes, choose_engine
 from bnn.build.contents import Target, build_files
 from bnn.build.devices import find_device
-from bnn.build.dma import built_sample_bytes
-from bnn.build.folder import open_build
+from bnn.build.dma import built_sample_bytes, check_dma
+from bnn.build.engine_contents import engine_contents
 from bnn.build.names import identifier
+from bnn.build.overrides import read_overrides
+from bnn.build.pipeline_contents import StageSummary, pipeline_contents, summarise
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_folder
 from bnn.host.protocol import USUAL_BAUD
-from bnn.network import dense_chain
-from bnn.pack.bits import Rows
-from bnn.pack.image import load_image
-from bnn.pack.program import pack_network
-from bnn.pack.romfiles import rom_format
+from bnn.network import Graph, dense_chain
 from bnn.pack.schedule import timing
 from bnn.pack.shape import ceil_div
-from bnn.pack.words import as_words, rom_files
-from bnn.progress import note
+from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import Spec
+from bnn.plan.tiles import TileLike, at_tile, check_tileable
+from bnn.progress import note, working
+from bnn.rtl.link.spec import queue_bits
 
 # Room that is left for the DMA wrapper or the serial link.
 _WRAPPER_LUTS, _WRAPPER_BRAMS = 700, 3
@@ -32,7 +36,10 @@ _WRAPPER_LUTS, _WRAPPER_BRAMS = 700, 3
 
 @dataclass(frozen=True)
 class BuildResult:
-    """The cycles are exact for streams that never stall."""
+    """The cycles are exact for streams that never stall.
+
+    A pipeline's `shape` is "pipeline", and its `lanes` are the multiply-accumulates a cycle.
+    """
 
     name: str
     shape: str
@@ -42,22 +49,15 @@ class BuildResult:
     cycles_per_sample: float
     latency_cycles: int
     files: list[Path]
-
-
-@dataclass(frozen=True)
-class PackResult:
-    """`words` counts the 1024-bit words of weights."""
-
-    shape: str
-    words: int
-    files: list[Path]
+    architecture: str = "engine"
+    stages: list[StageSummary] = field(default_factory=list)
 
 
 def build_design(
     network: NetworkLike,
     output: StrPath,
     *,
-    arch: str = "engine",
+    arch: str | None = None,
     shape: str | None = None,
     lanes: int | None = None,
     batch: int | None = None,
@@ -72,85 +72,94 @@ def build_design(
     clock_mhz: float | None = None,
     axi_dma: int | None = None,
     uart: bool | int = False,
+    overrides: StrPath | Mapping[str, Any] | None = None,
+    tile: TileLike | None = None,
 ) -> BuildResult:
     """Write a folder that stands alone: HDL, ROM files, a test bench and a README.
+
+    `arch` is "engine" or "pipeline". By default it is the engine, unless that cannot run the
+    network, or not within `cycles`. `overrides` is a TOML file that sets a pipeline's layers.
+    `tile` is like `"64x48"`: the size of input for which a fully convolutional network is built.
 
     `shape` is like `"16x64"`: neurons by inputs, each cycle. `batch` samples share each read of
     the weights. A `loadable` engine gets its network at run time. `name` names the entity.
 
-    What these leave open is chosen: the smallest engine that takes at most `cycles` a sample, or
+    What these leave open is chosen: the smallest design that takes at most `cycles` a sample, or
     else the fastest that fits the `device`, of which `max_luts` and `max_brams` may be left.
     `clock_mhz` goes into the constraints, and `axi_dma` adds a wrapper of that width for Zynq.
     `uart` adds one for `bnn run`, and may be its baud rate.
     """
-    if arch.lower() != "engine":
-        raise BnnError(f"There is no architecture {arch!r} in this release. Use engine.")
     network = load(network)
+    graph = network.graph if tile is None else _for_tile(network.graph, tile)
     chip = find_device(device) if device else None
     baud = USUAL_BAUD if uart is True else None if uart is False else uart
     target = Target(identifier(name or network.name), hdl.lower(), chip, clock_mhz, axi_dma, baud)
     budget = (chip or find_device("xc7")).within(max_luts, max_brams)
+    if axi_dma is not None:
+        check_dma(graph, axi_dma)
+    queued = queue_bits(graph) if baud else 0
     if (axi_dma or baud) and not budget.unlimited:
-        budget = budget.within(
-            max(0, budget.luts - _WRAPPER_LUTS), max(0, budget.brams - _WRAPPER_BRAMS)
-        )
-    chain = dense_chain(network.graph)
-    spec = choose_engine(chain, Wishes(shape, lanes, batch, loadable, stream_width, cycles, budget))
-    files = write_folder(output, build_files(network.graph, spec, target), "build")
-    pace = timing(chain, spec)
-    if axi_dma:
-        words = ceil_div(8 * built_sample_bytes(chain, spec), axi_dma) + 1
-        if words > pace.cycles_per_sample:
-            note(f"Through a {axi_dma}-bit DMA, a sample takes at least {words} cycles.")
+        block = budget.family.block_shapes[0]
+        # Beside its data, a queue holds each beat's marks.
+        brams = _WRAPPER_BRAMS + ceil_div(2 * queued, block.depth * block.width)
+        budget = budget.within(max(0, budget.luts - _WRAPPER_LUTS), max(0, budget.brams - brams))
+    engine_only = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
+    engine_options = [option for option, given in engine_only.items() if given not in (None, False)]
+    engine_wishes = Wishes(shape, lanes, batch, loadable, stream_width, cycles, budget)
+    if wants_engine(
+        graph, arch or ("pipeline" if overrides else None), engine_options, engine_wishes
+    ):
+        if overrides:
+            raise BnnError("The engine has no stages to set. Use --arch pipeline.")
+        spec = choose_engine(dense_chain(graph), engine_wishes)
+        result = _build_engine(graph, spec, target, output)
+    else:
+        own = read_overrides(overrides or {})
+        wishes = PipelineWishes(cycles, budget, stream_width, bool(axi_dma or baud), own)
+        result = _build_pipeline(graph, wishes, target, output)
     if baud and not clock_mhz:
         note(f"The UART needs a {target.clock_hz / 1e6:g} MHz clock. Name another with --clock.")
+    return result
+
+
+def _for_tile(graph: Graph, tile: TileLike) -> Graph:
+    fitted = at_tile(graph, tile)
+    try:
+        check_tileable(fitted)
+    except BnnError as error:
+        if None not in graph.input.shape:
+            raise
+        # A free size must be fixed somehow, also for images that need no tiling.
+        note(f"The design will not serve for larger images. {error}")
+    return fitted
+
+
+def _build_engine(graph: Graph, spec: EngineSpec, target: Target, output: StrPath) -> BuildResult:
+    files = write_folder(
+        output, build_files(engine_contents(graph, spec, target.name), target), "build"
+    )
+    pace = timing(dense_chain(graph), spec)
+    _note_slow_dma(graph, spec, target, pace.cycles_per_sample)
+    outline = (target.name, str(spec.shape), spec.shape.lanes, spec.batch, spec.loadable)
+    return BuildResult(*outline, pace.cycles_per_sample, pace.latency_cycles, files)
+
+
+def _build_pipeline(
+    graph: Graph, wishes: PipelineWishes, target: Target, output: StrPath
+) -> BuildResult:
+    design = balance(graph, wishes)
+    with working(f"Converting {len(design.pipeline.stages)} stages"):
+        contents = build_files(pipeline_contents(graph, design, target.name), target)
+    files, pace = write_folder(output, contents, "build"), design.timing
+    _note_slow_dma(graph, design.spec, target, pace.cycles)
+    outline = (target.name, "pipeline", ceil_div(graph.macs, pace.cycles), 1, False)
     return BuildResult(
-        target.name,
-        str(spec.shape),
-        spec.shape.lanes,
-        spec.batch,
-        spec.loadable,
-        pace.cycles_per_sample,
-        pace.latency_cycles,
-        files,
+        *outline, pace.cycles, pace.latency, files, "pipeline", summarise(design, target.name)
     )
 
 
-def pack_weights(
-    network: NetworkLike,
-    output: StrPath,
-    *,
-    format: str = "mem",
-    for_build: StrPath | None = None,
-    shape: str | None = None,
-    lanes: int | None = None,
-) -> PackResult:
-    """Write the contents of an engine's memories, one file for each.
-
-    The engine is the one in the folder `for_build`, or else the default one.
-    For a loadable engine, the load image is written too.
-    """
-    form, network = rom_format(format), load(network)
-    chain = dense_chain(network.graph)
-    if for_build is None:
-        spec = choose_engine(chain, Wishes(shape, lanes))
-    elif shape is None and lanes is None:
-        spec = open_build(for_build).spec
-    else:
-        raise BnnError("A build already fixes the shape and the lanes. Give one or the other.")
-    program = pack_network(chain, spec)
-    memories = as_words(program)
-    if spec.loadable:
-        memories["image"] = Rows.of_bytes(spec.stream_width, load_image(program, spec))
-    files = rom_files(memories, form, identifier(network.name))
-    layout = {
-        "memories": {name: {"rows": len(r), "width": r.width} for name, r in memories.items()},
-        "layer_fields": spec.layer_fields.widths,
-        "score_fields": spec.score_fields.widths,
-        "setting_fields": spec.setting_fields.widths,
-        "engine": spec.to_json(),
-    }
-    files["layout.json"] = json.dumps(layout, indent=2) + "\n"
-    return PackResult(
-        str(spec.shape), len(memories["weights"]), write_folder(output, files, "pack")
-    )
+def _note_slow_dma(graph: Graph, spec: Spec, target: Target, cycles: float) -> None:
+    if target.axi_dma:
+        words = ceil_div(8 * built_sample_bytes(graph, spec), target.axi_dma) + 1
+        if words > cycles:
+            note(f"Through a {target.axi_dma}-bit DMA, a sample takes at least {words} cycles.")

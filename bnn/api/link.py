@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.api.analysis import Prediction
+from bnn.api.analysis import Prediction, as_predictions
 from bnn.api.network import NetworkLike
 from bnn.api.network import load as load_network
 from bnn.errors import BnnError
@@ -60,12 +60,16 @@ class Connection:
             note("The device has no room to describe this network, so load it in each run.")
 
     def scores(self, x: ArrayLike) -> np.ndarray:
-        """The design's integer class scores, one row for each sample."""
+        """The design's integer class scores: the first output, with classes last."""
         return self.client.scores(x)
+
+    def outputs(self, x: ArrayLike) -> dict[str, np.ndarray]:
+        """Every output's integer scores, by name."""
+        return self.client.outputs(x)
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """The index of the best class for each sample. A tie goes to the lowest."""
-        return self.scores(x).argmax(axis=1)
+        return self.scores(x).argmax(axis=-1)
 
     def snapshot(self) -> np.ndarray:
         """The picture that the camera demo's network last saw: 255 for ink, and 0 for paper."""
@@ -110,7 +114,7 @@ def run(
 
     `snapshot` is a PNG file for the picture that the camera demo's network last saw.
     """
-    from bnn.data import read_samples
+    from bnn.data import read_batches
 
     paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
     if not paths and load is None and snapshot is None:
@@ -118,13 +122,13 @@ def run(
     if snapshot is not None and Path(snapshot).suffix.lower() != ".png":
         raise BnnError(f"A snapshot is a PNG file, and {snapshot} is not. Name it like view.png.")
     network = None if load is None else load_network(load)
-    predictions = []
+    predictions: list[Prediction] = []
     with connect(port, baud=baud, timeout=timeout) as device:
         # Whatever can be refused is, before a load replaces the network.
         if network:
             device.client.image(network.graph)
         if paths:
-            samples = read_samples(paths, network.graph if network else device.client.outline.graph)
+            batches = read_batches(paths, network.graph if network else device.client.outline.graph)
         if snapshot is not None:
             _save_picture(device.snapshot(), snapshot)
         if network:
@@ -133,9 +137,8 @@ def run(
         if paths:
             if not device.client.outline.named:
                 note("The device has no room for the class names, so classes are numbered.")
-            scores, names = device.scores(samples), device.class_names
-            rows = zip(scores.argmax(axis=1).tolist(), scores.tolist(), strict=True)
-            predictions = [Prediction(label, names[label], row) for label, row in rows]
+            outputs = device.outputs(np.concatenate([batch.x for batch in batches]))
+            predictions = list(as_predictions(device.client.outline.graph, batches, outputs))
     written = [] if snapshot is None else [Path(snapshot)]
     return RunResult(predictions, network.name if network else None, device.retries, written)
 

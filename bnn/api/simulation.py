@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from bnn.api.network import Network, NetworkLike
 from bnn.api.network import load as load_network
+from bnn.api.tiling import ImageLike, plan_for_image
 from bnn.build.folder import IMAGE, Build, open_build
 from bnn.build.script import synthetic_samples
 from bnn.data import DataLike, simulation_samples
@@ -19,9 +20,13 @@ from bnn.files import StrPath
 from bnn.network import Graph, dense_chain
 from bnn.pack.schedule import bits_read
 from bnn.pack.sizing import check_fits
+from bnn.pack.spec import EngineSpec
+from bnn.plan.packets import has_label
+from bnn.plan.tiles import own_size
 from bnn.progress import note, working
 from bnn.sim.check import check_build, choose_simulator, reasonable_count
 from bnn.sim.driver import Options, Simulator
+from bnn.sim.tiled import TiledRun, check_tiled
 
 MAX_SYNTHETIC_SAMPLES = 100_000
 _USUAL_SYNTHETIC_SAMPLES = 1000
@@ -29,9 +34,9 @@ _USUAL_SYNTHETIC_SAMPLES = 1000
 
 @dataclass(frozen=True)
 class NetworkRun:
-    """`accuracy` is of the design's own labels. It is None for synthetic samples, and says
-    nothing of new data unless the samples are `held_out` from training. `memory_bits_read` is
-    for each sample, counted from the engine's schedule."""
+    """`accuracy` is of the design's own labels. It is None for `synthetic` samples and for a
+    spatial output, and says nothing of new data unless the samples are `held_out` from training.
+    `memory_bits_read` is for each sample, from the engine's schedule; a pipeline has none."""
 
     network: str
     count: int
@@ -41,7 +46,8 @@ class NetworkRun:
     held_out: bool
     cycles_per_sample: float
     latency_cycles: int
-    memory_bits_read: float
+    memory_bits_read: float | None
+    synthetic: bool
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,14 @@ class SimulationResult(NetworkRun):
     """The figures of the last of the `runs`, but with the mismatches of all.
 
     `unread_edits` are design files that were changed after the build, and were not checked.
+    For an image, the samples are its tiles, and `mismatches` adds up both kinds in `tiling`.
     """
 
     simulator: str
     hdl: str
     runs: list[NetworkRun]
     unread_edits: list[str]
+    tiling: TiledRun | None = field(default=None, metadata={"optional": True})
 
 
 def simulate(
@@ -68,12 +76,16 @@ def simulate(
     seed: int = 1,
     waveform: StrPath | None = None,
     vhdl_standard: str | None = None,
+    image: ImageLike | None = None,
 ) -> SimulationResult:
     """Run a build folder's files, and compare every score with the reference's.
 
     Without `data`, the samples are synthetic. The default is the fastest simulator present, and
     a `count` that it ends in reasonable time. On a loadable engine, each network to `load` runs
     in turn. `stall` is the chance that each stream pauses in a cycle.
+
+    An `image` is a picture, an `.npy` file or an array, of any size. It runs tile by tile, and the
+    stitched outputs are compared with the reference's for the whole image.
     """
     design = open_build(build)
     options = Options(stall, seed, Path(waveform) if waveform else None, vhdl_standard or "93")
@@ -85,6 +97,13 @@ def simulate(
         raise BnnError(f"{waveform} is a folder. Name a file for the waveform, such as run.vcd.")
     if count is not None and count < 1:
         raise BnnError(f"A count of {count} is impossible. Simulate at least one sample.")
+    if image is not None:
+        if data is not None or count or load or waveform:
+            raise BnnError(
+                "With --image, the samples are its tiles. Leave out --data, --count, --load and "
+                "--waveform."
+            )
+        return _simulate_image(design, image, chosen, options, edits)
     networks = _networks(
         design, [load] if isinstance(load, str) or not isinstance(load, Sequence) else load
     )
@@ -93,11 +112,10 @@ def simulate(
     samples = [_samples(design, network.graph, data, count, chosen) for network in networks]
     own_image = design.read(IMAGE) if design.spec.loadable and not load else None
     unread = _edits_unread(design, edits, chosen, own_image is not None)
-    for name in unread:
-        note(f"{name} was changed after the build, but this simulation does not read it.")
     with working(f"Simulating {sum(len(x) for x, _, _ in samples):,} samples in {chosen.name}"):
         pairs = [(network.graph, x) for network, (x, _, _) in zip(networks, samples, strict=True)]
         outcomes = check_build(design, pairs, chosen, options, own_image)
+    spec = design.spec
     runs = [
         NetworkRun(
             network.name,
@@ -108,7 +126,8 @@ def simulate(
             held_out,
             outcome.cycles_per_sample,
             outcome.latency_cycles,
-            bits_read(dense_chain(network.graph), design.spec),
+            bits_read(dense_chain(network.graph), spec) if isinstance(spec, EngineSpec) else None,
+            data is None,
         )
         for network, (x, y, held_out), outcome in zip(networks, samples, outcomes, strict=True)
     ]
@@ -125,12 +144,43 @@ def simulate(
     )
 
 
+def _simulate_image(
+    design: Build, image: ImageLike, simulator: Simulator, options: Options, edits: list[str]
+) -> SimulationResult:
+    graph = design.graph
+    tiling, pixels = plan_for_image(graph, image, own_size(graph))
+    unread = _edits_unread(design, edits, simulator, loads_own=False)
+    with working(f"Simulating {tiling.count:,} tiles in {simulator.name}"):
+        tiled, outcome = check_tiled(design, tiling, pixels, simulator, options)
+    run = NetworkRun(
+        design.name,
+        tiling.count,
+        outcome.mismatches,
+        outcome.first_mismatch,
+        accuracy=None,
+        held_out=False,
+        cycles_per_sample=outcome.cycles_per_sample,
+        latency_cycles=outcome.latency_cycles,
+        memory_bits_read=None,
+        synthetic=False,
+    )
+    return SimulationResult(
+        **vars(run),
+        simulator=simulator.name,
+        hdl=simulator.hdl,
+        runs=[run],
+        unread_edits=unread,
+        tiling=tiled,
+    )
+
+
 def _networks(design: Build, to_load: Sequence[NetworkLike]) -> list[Network]:
     if to_load and not design.spec.loadable:
         raise BnnError(f"{design.folder} has its network built in. Build it with --loadable.")
     networks = [load_network(source) for source in to_load] or [Network(design.graph, design.name)]
-    for network in networks:
-        check_fits(dense_chain(network.graph), design.spec)
+    if isinstance(design.spec, EngineSpec):
+        for network in networks:
+            check_fits(dense_chain(network.graph), design.spec)
     return networks
 
 
@@ -150,11 +200,14 @@ def _samples(
     # Data may be sorted by class, so a part of it is taken at even steps.
     count = min(count or reasonable, len(split))
     split = split.take(np.arange(count) * len(split) // count)
-    return split.x, split.y, held_out
+    return split.x, split.y if has_label(graph) else None, held_out
 
 
 def _edits_unread(
     design: Build, edits: list[str], simulator: Simulator, loads_own: bool
 ) -> list[str]:
     read = {*simulator.reads(design), *([IMAGE] if loads_own else [])}
-    return [name for name in edits if name not in read]
+    unread = [name for name in edits if name not in read]
+    for name in unread:
+        note(f"{name} was changed after the build, but this simulation does not read it.")
+    return unread

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bnn.build.cost import Resources, estimate
 from bnn.build.devices import Device, find_device
 from bnn.build.folder import Build, open_build
+from bnn.build.stage_cost import weight_blocks
 from bnn.build.vendor import check_clock
 from bnn.errors import BnnError, CheckError
 from bnn.files import StrPath, check_folder, write_folder
+from bnn.plan.spec import PipelineSpec
 from bnn.progress import working
 from bnn.synth.harness import HARNESS, write_harness
 from bnn.synth.route import CriticalPath, router_for, run_nextpnr
+from bnn.synth.stages import synthesise_stages
 from bnn.synth.toolchain import need_tool
 from bnn.synth.yosys import flow_for, run_yosys
 
@@ -28,7 +31,8 @@ _KEPT = ("synth.ys", "yosys.log", "netlist.json", "nextpnr.log", "report.json")
 class SynthesisResult:
     """The counts are Yosys's, for the design alone; `harness` is what routing added around it.
 
-    The fields from `fmax_mhz` on come only from place and route.
+    The fields from `fmax_mhz` on come only from place and route. `stages` has each entity's counts,
+    where a pipeline was synthesised stage by stage.
     """
 
     device: str
@@ -49,6 +53,7 @@ class SynthesisResult:
     critical_path: CriticalPath | None = None
     logic_cells: int | None = None
     harness: Resources | None = None
+    stages: dict[str, Resources] = field(default_factory=dict)
 
 
 def synthesise(
@@ -59,11 +64,15 @@ def synthesise(
     clock_mhz: float | None = None,
     seed: int = 1,
     keep: StrPath | None = None,
+    whole: bool = False,
 ) -> SynthesisResult:
     """Synthesise a build's Verilog, and with `route` place and route it.
 
     `device` and `clock_mhz` default to the build's. A design that does not fit raises
     `CheckError`. The tools' logs and the netlist are saved in the folder `keep`.
+
+    A pipeline is synthesised stage by stage, and stages are remembered, unless it is routed, kept
+    or asked for `whole`.
     """
     design = open_build(build)
     if not (device or design.device):
@@ -74,17 +83,18 @@ def synthesise(
         raise BnnError("Only place and route can tell whether a clock is met. Add --route.")
     if keep is not None:
         check_folder(keep, dict.fromkeys(_KEPT), "synth")
-    macs = design.graph.macs
     flow_for(target)
     if route:
         router_for(target)
     need_tool("yosys")
-    # The count of RAM blocks is sure enough to spare the wait.
-    _check_fit(replace(estimate(design.spec, target), luts=0, ffs=0), target)
+    memories = _certain_memories(design, target)
+    _check_fit(memories, target)
+    # An edit may have put logic into the top level.
+    whole = whole or route or keep is not None or bool(design.edited_files())
     with tempfile.TemporaryDirectory(prefix="bnn-synth-") as folder:
         work = Path(folder)
         try:
-            result = _synthesise(design, target, work, macs, route)
+            result = _synthesise(design, target, work, route, whole, memories.sprams > 0)
             if route:
                 result = _route(result, target, work, clock_mhz or design.clock_mhz, seed)
         finally:
@@ -94,22 +104,26 @@ def synthesise(
     return result
 
 
+def _certain_memories(design: Build, device: Device) -> Resources:
+    """Counts that are sure enough to spare the wait for a design that cannot fit."""
+    if isinstance(design.spec, PipelineSpec):
+        return Resources(0, 0, weight_blocks(design.pipeline, device.family))
+    return replace(estimate(design.spec, device), luts=0, ffs=0)
+
+
 def _synthesise(
-    design: Build, device: Device, work: Path, macs: int, in_harness: bool
+    design: Build, device: Device, work: Path, in_harness: bool, whole: bool, large_ram: bool
 ) -> SynthesisResult:
     name, sources = design.name, [f"{design.name}.v"]
     design.copy(sources, work)
     if in_harness:
         sources.append(write_harness(design, work))
     with working(f"Synthesising {sources[0]} for {device.name}"):
-        synthesis = run_yosys(
-            work,
-            device,
-            sources,
-            HARNESS if in_harness else name,
-            apart=name if in_harness else None,
-            large_ram=estimate(design.spec, device).sprams > 0,
-        )
+        if isinstance(design.spec, PipelineSpec) and not whole:
+            synthesis = synthesise_stages(design.read(sources[0]).decode(), name, device, work)
+        else:
+            top, apart = (HARNESS, name) if in_harness else (name, None)
+            synthesis = run_yosys(work, device, sources, top, apart=apart, large_ram=large_ram)
     used = synthesis.resources(name)
     _check_fit(used, device)
     return SynthesisResult(
@@ -119,8 +133,9 @@ def _synthesise(
         **vars(used),
         cells=dict(sorted(synthesis.cells[name].items())),
         cycles_per_sample=design.cycles_per_sample,
-        logic_efficiency=round(used.luts * design.cycles_per_sample / macs, 3),
+        logic_efficiency=round(used.luts * design.cycles_per_sample / max(1, design.graph.macs), 3),
         harness=synthesis.resources(HARNESS) if in_harness else None,
+        stages={n: synthesis.resources(n) for n in synthesis.cells if n not in (name, HARNESS)},
     )
 
 

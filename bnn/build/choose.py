@@ -20,7 +20,7 @@ _USUAL_STREAM_WIDTH = 32
 _ALL_LANES = (*(MIN_LANES << n for n in range(7)), *range(WORD_BITS, MAX_LANES + 1, WORD_BITS))
 _ALL_BATCHES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, MAX_BATCH)
 # Logic is the scarcer: we spend this many LUTs, and no more, to save a kilobit of block RAM.
-_LUTS_A_KILOBIT = 1.4
+LUTS_A_KILOBIT = 1.4
 # A design this close to the fastest is as good, and the smaller one is taken.
 _AS_FAST = 1.02
 # No engine takes fewer LUTs for each lane of each sample.
@@ -118,7 +118,7 @@ class Chooser:
             return best
         least_batch = min(batch for _, batch in plans)
         candidates = self._all([plan for plan in plans if plan[1] == least_batch], device)
-        nearest = min(candidates, key=lambda c: _overuse(c.resources, device))
+        nearest = min(candidates, key=lambda c: c.resources.overuse(device))
         lacking = nearest.resources.shortfalls(device, room_to_route=True)
         raise NoFitError(device, nearest, "; ".join(lacking))
 
@@ -153,7 +153,7 @@ class Chooser:
         resources = estimate(spec, device)
         block = device.family.block_shapes[0]
         kilobits = resources.brams * block.depth * block.width / 1024
-        return Candidate(spec, cycles, resources, resources.luts + _LUTS_A_KILOBIT * kilobits)
+        return Candidate(spec, cycles, resources, resources.luts + LUTS_A_KILOBIT * kilobits)
 
     def _layouts(self, shape: Shape, device: Device) -> list[tuple[int, bool]]:
         """(banks, for the large RAM). More than two banks only serve to squeeze into a device."""
@@ -224,11 +224,6 @@ def _least_luts(plan: tuple[Shape, int]) -> float:
 
 def _fits(resources: Resources, device: Device) -> bool:
     return not resources.shortfalls(device, room_to_route=True)
-
-
-def _overuse(resources: Resources, device: Device) -> float:
-    logic = resources.luts / max(1, device.luts * device.family.routable)
-    return max(logic, resources.brams / max(0.5, device.brams))
 
 
 def _paired_shapes(lanes: int) -> Iterator[Shape]:

@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from bnn.build.convert import VHDL_PACKAGE, to_verilog, to_vhdl
+from bnn.build.convert import VHDL_PACKAGE
 from bnn.build.devices import Device
 from bnn.build.dma import dma_files
-from bnn.build.folder import IMAGE, MANIFEST, MANIFEST_VERSION, NETWORK, engine_design, patience
+from bnn.build.folder import MANIFEST, MANIFEST_VERSION, NETWORK, patience
 from bnn.build.script import Script, synthetic_samples
 from bnn.build.templating import render
 from bnn.build.uart import uart_files
 from bnn.build.vendor import check_clock, vendor_files
 from bnn.errors import BnnError
 from bnn.files import digest
-from bnn.network import Graph, Input, dense_chain, storage
-from bnn.pack.image import load_image
+from bnn.network import Graph, Input, storage
 from bnn.pack.packets import is_one_bit_each
-from bnn.pack.program import pack_network
-from bnn.pack.romfiles import FORMATS
-from bnn.pack.schedule import sample_beats, timing
-from bnn.pack.spec import IMAGE_VERSION, EngineSpec
-from bnn.pack.words import as_words, rom_files
+from bnn.pack.spec import IMAGE_VERSION
+from bnn.plan.designs import Spec
 from bnn.rtl.link.spec import bit_cycles, link_spec
-from bnn.rtl.top import elaborate
 
 HDLS = ("vhdl", "verilog")
 _BENCH_SAMPLES = 3
@@ -56,12 +52,29 @@ class Target:
         return 1e6 * (self.clock_mhz or _USUAL_CLOCK_MHZ)
 
 
-def build_files(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, str | bytes]:
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What an architecture puts into a folder. `hdl` gives the design's text for a file suffix."""
+
+    graph: Graph
+    spec: Spec
+    hdl: Callable[[str], str]
+    memories: dict[str, str | bytes]
+    manifest: dict[str, Any]
+
+
+def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
     """The folder's contents: the same bytes for the same arguments."""
-    name, hdl = target.name, target.hdl
-    program = pack_network(dense_chain(graph), spec)
-    design = engine_design(spec, None if spec.loadable else program)
-    manifest = _manifest(graph, spec, target)
+    name, hdl, graph, spec = target.name, target.hdl, contents.graph, contents.spec
+    manifest: dict[str, Any] = {
+        "version": MANIFEST_VERSION,
+        "image_version": IMAGE_VERSION,
+        "name": name,
+        "hdl": hdl,
+        "device": target.device and target.device.name,
+        "clock_mhz": target.clock_mhz,
+        "axi_dma": target.axi_dma,
+    } | contents.manifest
     facts = manifest | {"spec": spec, "patience": patience(manifest["latency_cycles"])}
     script = Script(spec)
     if spec.loadable:
@@ -70,29 +83,23 @@ def build_files(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, str
 
     files: dict[str, str | bytes] = {}
     if hdl == "vhdl":
-        files[f"{name}.vhd"] = render("header.j2", facts, comment="--") + to_vhdl(
-            elaborate(design).top, name
-        )
+        files[f"{name}.vhd"] = render("header.j2", facts, comment="--") + contents.hdl(".vhd")
         files[f"{VHDL_PACKAGE}.vhd"] = render("support.vhd.j2", facts)
         files[f"{name}_tb.vhd"] = render("bench.vhd.j2", facts)
-    files[f"{name}.v"] = render("header.j2", facts, comment="//") + to_verilog(
-        elaborate(design).top, name
-    )
+    files[f"{name}.v"] = render("header.j2", facts, comment="//") + contents.hdl(".v")
     files[f"{name}_tb.v"] = render("bench.v.j2", facts)
     files["stimulus.txt"] = script.stimulus_text()
     files["expected.txt"] = script.expected_text()
     files["Makefile"] = render("Makefile.j2", facts, sources=".")
-    for rom, content in rom_files(as_words(program), FORMATS["mem"], name).items():
-        files[f"rom/{rom}"] = content
-    if spec.loadable:
-        files[IMAGE] = load_image(program, spec)
+    files |= contents.memories
     manifest["sha256"] = {
         file: digest(content)
         for file, content in files.items()
         if file.endswith((".vhd", ".v", ".mem", ".bin")) and "_tb." not in file
     }
     if target.axi_dma is not None:
-        files |= dma_files(name, hdl, spec, graph, target.axi_dma)
+        overlap = contents.manifest["latency_cycles"] / contents.manifest["cycles_per_sample"]
+        files |= dma_files(name, hdl, spec, graph, target.axi_dma, overlap)
     if target.baud is not None:
         link = link_spec(spec, graph, target.clock_hz, target.baud, starts_empty=spec.loadable)
         files |= uart_files(name, hdl, spec, link)
@@ -113,42 +120,7 @@ def usual_file_names(name: str) -> list[str]:
     return [*sources, f"{VHDL_PACKAGE}.vhd", *roms, *vendor, *others]
 
 
-def _manifest(graph: Graph, spec: EngineSpec, target: Target) -> dict[str, Any]:
-    chain = dense_chain(graph)
-    cycles, inputs = timing(chain, spec), chain.dense_layers[0].fan_in
-    return {
-        # Older releases can read all others.
-        "version": 1 if is_one_bit_each(chain.input) and not spec.multi_bit else MANIFEST_VERSION,
-        "image_version": IMAGE_VERSION,
-        "name": target.name,
-        "hdl": target.hdl,
-        "device": target.device and target.device.name,
-        "clock_mhz": target.clock_mhz,
-        "axi_dma": target.axi_dma,
-        "architecture": "engine",
-        "cycles_per_sample": cycles.cycles_per_sample,
-        "latency_cycles": cycles.latency_cycles,
-        "layer_sizes": [inputs, *(layer.neurons for layer in chain.dense_layers)],
-        "input_stream": {
-            "width": spec.stream_width,
-            "values_per_beat": spec.stream_width,
-            "beats": sample_beats(chain, spec),
-            "byte_order": "little",
-            "shape": graph.input.shape,
-            **_encoding(chain.input),
-        },
-        "output_stream": {
-            "width": spec.output_width,
-            "values_per_beat": 1,
-            "beats": graph.classes + 1,
-            "byte_order": "little",
-            "class_names": graph.class_names,
-        },
-        "engine": spec.to_json(),
-    }
-
-
-def _encoding(layer: Input) -> dict[str, Any]:
+def encoding_facts(layer: Input) -> dict[str, Any]:
     # JSON has no infinity.
     thresholds = layer.thresholds.clip(-sys.float_info.max, sys.float_info.max)
     if is_one_bit_each(layer):

@@ -6,6 +6,7 @@ Each function uses up a `top` from `bnn.rtl.top.instantiate`.
 from __future__ import annotations
 
 import re
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from bnn.pack.romfiles import vhdl_literal
 from bnn.rtl.memory import Storage
 
 VHDL_PACKAGE = "bnn_support"
+
+_PIECES_A_LINE = 64
 
 
 def to_vhdl(top: Any, name: str) -> str:
@@ -64,6 +67,9 @@ def to_verilog(top: Any, name: str) -> str:
     text = re.sub(r"\[\((\(\w+ \* \d+\)) \+ (\d+)\)-1:\1\]", r"[\1 +: \2]", text)
     # Yosys reads one long `initial` block in quadratic time, and many short ones in linear.
     text = re.sub(r"initial begin\n((?:    \w+\[\d+\] <= .*\n)+)end\n", _initial_rows, text)
+    text = re.sub(
+        r"(?:^assign (\w+_joined)\[.*\n)(?:^assign \1\[.*\n)*", _in_words, text, flags=re.M
+    )
 
     def declare(match: re.Match[str]) -> str:
         array, depth = match.groups()
@@ -71,8 +77,9 @@ def to_verilog(top: Any, name: str) -> str:
             return f"(* mem2reg *) {match[0]}"
         read_only, storage = memories[array]
         place = "block" if storage.in_blocks else "logic" if storage.in_logic else None
-        style = f', {"rom" if read_only else "ram"}_style = "{place}"' if place else ""
-        line = f"(* no_rw_check{style} *) {match[0]}"
+        attributes = ["no_rw_check"] * (not storage.reads_at_once)
+        attributes += [f'{"rom" if read_only else "ram"}_style = "{place}"'] * bool(place)
+        line = f"(* {', '.join(attributes)} *) {match[0]}" if attributes else match[0]
         if storage.starts_at_zero and not read_only:
             line += (
                 f"\ninitial begin: {array}_clear\n    integer n;\n"
@@ -81,6 +88,9 @@ def to_verilog(top: Any, name: str) -> str:
         return line
 
     return re.sub(r"^reg (?:\[\d+:0\] +)?(\w+) \[0:(\d+)-1\];", declare, text, flags=re.MULTILINE)
+
+
+CONVERTERS = {".v": to_verilog, ".vhd": to_vhdl}
 
 
 def wrapper_logic(top: Any, entity: str, wrapper_file: str) -> str:
@@ -101,11 +111,15 @@ def _convert(
         options |= {"name": name, "directory": folder, "no_myhdl_header": True}
         # The converter is one global object, which the caller may use too.
         before = {option: getattr(converter, option) for option in options}
+        digits = sys.get_int_max_str_digits()
         try:
+            # It writes constants in decimal, however wide.
+            sys.set_int_max_str_digits(0)
             for option, value in options.items():
                 setattr(converter, option, value)
             converter(top)
         finally:
+            sys.set_int_max_str_digits(digits)
             for option, value in before.items():
                 setattr(converter, option, value)
         (output,) = Path(folder).iterdir()
@@ -118,7 +132,7 @@ def _memories(parent: Any, prefix: str) -> Iterator[tuple[str, tuple[bool, Stora
     for part in parent.subs:
         if hasattr(part, "subs"):
             if "storage" in part.kwargs:
-                read_only = part.func.__name__ == "rom"
+                read_only = part.func.__name__ in ("rom", "table")
                 yield f"{prefix}{part.name}_cells", (read_only, part.kwargs["storage"])
             yield from _memories(part, f"{prefix}{part.name}_")
 
@@ -127,6 +141,21 @@ def _sized_literal(match: re.Match[str]) -> str:
     width = int(match[1])
     value = int(match[2], 16) % (1 << width)
     return vhdl_literal(width, value) if value else "(others => '0')"
+
+
+def _in_words(match: re.Match[str]) -> str:
+    """Tools take quadratic time over a vector that is driven bit by bit, so join the pieces."""
+    pieces = re.findall(r"\[(\d+)(?:-1:(\d+))?\] = (.*);", match[0])
+    lines = []
+    for first in range(0, len(pieces), _PIECES_A_LINE):
+        spans = [
+            (int(a) - bool(b), int(b or a), c) for a, b, c in pieces[first : first + _PIECES_A_LINE]
+        ]
+        values = (f"{high - low + 1}'b0" if text[0] == "'" else text for high, low, text in spans)
+        lines.append(
+            f"assign {match[1]}[{spans[0][0]}:{spans[-1][1]}] = {{{', '.join(values)}}};\n"
+        )
+    return "".join(lines)
 
 
 def _initial_rows(match: re.Match[str]) -> str:

@@ -26,6 +26,11 @@ class Resources:
     sprams: int = 0
     dsps: int = 0
 
+    def overuse(self, device: Device) -> float:
+        """The greater of the shares of the usable logic and of the block RAMs that are needed."""
+        logic = self.luts / max(1, device.luts * device.family.routable)
+        return max(logic, self.brams / max(0.5, device.brams))
+
     def shortfalls(self, device: Device, *, room_to_route: bool) -> list[str]:
         """What the device lacks, each with both counts."""
         share = device.family.routable if room_to_route and not device.unlimited else 1

@@ -5,17 +5,23 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bnn.build.convert import VHDL_PACKAGE
 from bnn.build.names import identifier
-from bnn.errors import BnnError
+from bnn.errors import MALFORMED, BnnError
 from bnn.files import StrPath, digest
 from bnn.network import Graph, storage
 from bnn.pack.program import Program
 from bnn.pack.spec import IMAGE_VERSION, EngineSpec
 from bnn.pack.words import read_program
+from bnn.plan.designs import Spec
+from bnn.plan.layout import lay_out
+from bnn.plan.pipeline import Pipeline
+from bnn.plan.spec import PipelineSpec
 from bnn.rtl.engine.core import engine
+from bnn.rtl.pipeline.core import pipeline
 from bnn.rtl.top import Design
 
 MANIFEST = "manifest.json"
@@ -31,7 +37,7 @@ class Build:
     folder: Path
     name: str
     hdl: str
-    spec: EngineSpec
+    spec: Spec
     cycles_per_sample: float
     latency_cycles: int
     device: str | None
@@ -46,10 +52,27 @@ class Build:
     def vhdl_files(self) -> list[str]:
         return [f"{VHDL_PACKAGE}.vhd", f"{self.name}.vhd"]
 
+    @property
+    def rom_files(self) -> list[str]:
+        memories = self.spec.memories if isinstance(self.spec, EngineSpec) else ()
+        return [f"rom/{memory}.mem" for memory in memories]
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        assert isinstance(self.spec, PipelineSpec)
+        try:
+            plan = lay_out(self.graph, self.spec)
+            if len(plan.links) != len(self.spec.depths):
+                raise ValueError("the links have changed")
+        except MALFORMED as error:
+            raise BnnError(
+                f"{self.folder}'s network does not suit its {MANIFEST}. Build it again."
+            ) from error
+        return plan
+
     def edited_files(self) -> list[str]:
         """The files that hold the design, and were changed after the build."""
-        roms = [f"rom/{memory}.mem" for memory in self.spec.memories]
-        names = [*self.vhdl_files, f"{self.name}.v", *roms, IMAGE]
+        names = [*self.vhdl_files, f"{self.name}.v", *self.rom_files, IMAGE]
         present = [
             name for name in names if name in self.digests and (self.folder / name).is_file()
         ]
@@ -69,7 +92,9 @@ class Build:
             (work / name).write_bytes(self.read(name))
 
     def design(self) -> Design:
-        """The MyHDL design, filled from the folder's ROM files."""
+        """The MyHDL design, filled from the folder's ROM files, or for a pipeline its network."""
+        if isinstance(self.spec, PipelineSpec):
+            return pipeline_design(self.spec, self.pipeline)
         if self.spec.loadable:
             return engine_design(self.spec, None)
         try:
@@ -92,7 +117,9 @@ def open_build(folder: StrPath) -> Build:
             folder,
             manifest["name"],
             manifest["hdl"],
-            EngineSpec.from_json(manifest["engine"]),
+            PipelineSpec.from_json(manifest["pipeline"])
+            if "pipeline" in manifest
+            else EngineSpec.from_json(manifest["engine"]),
             +manifest["cycles_per_sample"],
             int(manifest["latency_cycles"]),
             manifest["device"] and str(manifest["device"]),
@@ -108,6 +135,10 @@ def open_build(folder: StrPath) -> Build:
 
 def engine_design(spec: EngineSpec, program: Program | None) -> Design:
     return Design(spec.stream_width, spec.output_width, engine, (spec, program))
+
+
+def pipeline_design(spec: PipelineSpec, plan: Pipeline) -> Design:
+    return Design(spec.stream_width, spec.output_width, pipeline, (plan, spec.depths))
 
 
 def patience(latency_cycles: int) -> int:

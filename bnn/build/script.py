@@ -7,11 +7,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from bnn.network import Graph, Input, dense_chain, reference
+from bnn.network import Graph, Input, dense_chain
 from bnn.pack.image import load_image
-from bnn.pack.packets import Packet, request, sample_packets, score_packets, status_packet
+from bnn.pack.packets import Packet, request, status_packet
 from bnn.pack.program import pack_network
 from bnn.pack.spec import EngineSpec, Request, Status
+from bnn.plan.designs import Spec, reply_packets, sample_packets
 
 _FAR = 1e300
 
@@ -25,7 +26,7 @@ class Action(IntEnum):
 class Script:
     """`lines` are (action, user, last, data). `expected` are the replies since the last reset."""
 
-    def __init__(self, spec: EngineSpec) -> None:
+    def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.lines: list[tuple[int, int, int, int]] = []
         self.expected: list[Packet] = []
@@ -39,8 +40,10 @@ class Script:
         self.lines += [(Action.SEND, packet.kind, 0, beat) for beat in packet.beats[:beats]]
 
     def send_samples(self, graph: Graph, raw: np.ndarray) -> None:
-        samples = sample_packets(graph, raw, self.spec.stream_width)
-        replies = score_packets(reference.scores(graph, raw), self.spec.output_width)
+        samples, replies = (
+            sample_packets(graph, raw, self.spec),
+            reply_packets(graph, raw, self.spec),
+        )
         for sample, reply in zip(samples, replies, strict=True):
             self.send(sample, reply)
 
@@ -48,6 +51,7 @@ class Script:
         self.send(request(Request.LOAD, image, self.spec.stream_width), status_packet(verdict))
 
     def load(self, graph: Graph) -> None:
+        assert isinstance(self.spec, EngineSpec)
         self.send_image(load_image(pack_network(dense_chain(graph), self.spec), self.spec))
         self.await_replies()
 

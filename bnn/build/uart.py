@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bnn.build.convert import wrapper_logic
 from bnn.build.templating import render
-from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import Spec
 from bnn.rtl.link import LinkSpec
 from bnn.rtl.link.top import elaborate_link, pins
 
@@ -15,17 +15,17 @@ def uart_name(name: str) -> str:
     return f"{name}_uart"
 
 
-def uart_files(name: str, hdl: str, engine: EngineSpec, link: LinkSpec) -> dict[str, str]:
+def uart_files(name: str, hdl: str, design: Spec, link: LinkSpec) -> dict[str, str]:
     """As with the design, VHDL comes with its Verilog twin."""
-    files = uart_sources(name, ".v", engine, link)
-    return files | uart_sources(name, ".vhd", engine, link) if hdl == "vhdl" else files
+    files = uart_sources(name, ".v", design, link)
+    return files | uart_sources(name, ".vhd", design, link) if hdl == "vhdl" else files
 
 
 def uart_sources(
-    name: str, suffix: str, engine: EngineSpec, link: LinkSpec, *, shows_idle: bool = False
+    name: str, suffix: str, design: Spec, link: LinkSpec, *, shows_idle: bool = False
 ) -> dict[str, str]:
     """The link and the top that joins it to the design, in the order that they compile."""
-    top, ports = uart_name(name), pins(engine, shows_idle)
+    top, ports = uart_name(name), pins(design, shows_idle)
     entity = f"{top}_link"
     facts = {"name": name, "wrapper": top, "bridge_name": entity, "pins": ports}
     return {

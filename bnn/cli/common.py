@@ -25,6 +25,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 DeviceName = Annotated[
     str | None, typer.Option(metavar="NAME", help="Like xc7a35t, ecp5-85f or ice40-up5k; or xc7.")
 ]
+Architecture = Annotated[
+    str | None, typer.Option(help="engine or pipeline. Default: the engine, where it can.")
+]
 Cycles = Annotated[
     float | None, typer.Option(metavar="N", help="The smallest design within N cycles a sample.")
 ]

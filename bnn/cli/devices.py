@@ -9,6 +9,7 @@ import typer
 
 import bnn
 from bnn.cli.common import (
+    Architecture,
     BuildFolder,
     Clock,
     Cycles,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 def fit(
     network: Net,
     device: DeviceName = None,
+    arch: Architecture = None,
     cycles: Cycles = None,
     loadable: Loadable = False,
     max_luts: MaxLuts = None,
@@ -38,7 +40,13 @@ def fit(
 ) -> None:
     """Say which FPGAs hold a network, and how fast it runs there."""
     results = bnn.fit(
-        network, device, cycles=cycles, loadable=loadable, max_luts=max_luts, max_brams=max_brams
+        network,
+        device,
+        arch=arch,
+        cycles=cycles,
+        loadable=loadable,
+        max_luts=max_luts,
+        max_brams=max_brams,
     )
     rows = [
         (r.name, "yes", r.shape, r.batch, r.cycles_per_sample, r.luts, r.brams)
@@ -68,10 +76,15 @@ def synth(
     clock: Clock = None,
     seed: Annotated[int, typer.Option(help="Seeds the placer.")] = 1,
     keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Save logs and netlist.")] = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Synthesise a pipeline in one piece.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Count a build's logic with Yosys, and route it with nextpnr."""
-    result = bnn.synthesise(folder, device, route=route, clock_mhz=clock, seed=seed, keep=keep)
+    result = bnn.synthesise(
+        folder, device, route=route, clock_mhz=clock, seed=seed, keep=keep, whole=whole
+    )
     report(result, as_json, _synthesis_lines(result))
     if result.timing_met is False:
         raise bnn.CheckError(
@@ -98,6 +111,9 @@ def _synthesis_lines(result: SynthesisResult) -> list[str]:
         f"  {number(result.cycles_per_sample)} cycles a sample; {result.logic_efficiency:.2f} LUTs "
         "for each multiply-accumulate a cycle",
     ]
+    if result.stages:
+        rows = ((name, n.luts, n.ffs, n.brams) for name, n in result.stages.items())
+        lines = [*table(("Stage", "LUTs", "Flip-flops", "Block RAMs"), rows), *lines]
     if result.harness and (path := result.critical_path):
         lines += [
             f"Routed in {result.logic_cells:,} logic cells, with a harness of "

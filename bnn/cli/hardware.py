@@ -10,6 +10,7 @@ import typer
 import bnn
 from bnn.cli.common import (
     DATA_HELP,
+    Architecture,
     BuildFolder,
     Clock,
     Cycles,
@@ -24,11 +25,13 @@ from bnn.cli.common import (
     number,
     printable,
     report,
+    table,
 )
 from bnn.cli.link import serve
 
 if TYPE_CHECKING:
     from bnn.api.simulation import SimulationResult
+    from bnn.sim.tiled import TiledRun
 
 ShapeOption = Annotated[
     str | None,
@@ -64,7 +67,7 @@ def pack(
 def build(
     network: Net,
     output: Folder,
-    arch: Annotated[str, typer.Option(help="The architecture.")] = "engine",
+    arch: Architecture = None,
     shape: ShapeOption = None,
     lanes: Lanes = None,
     batch: Annotated[int | None, typer.Option(help="Samples that share each read.")] = None,
@@ -84,9 +87,15 @@ def build(
     ] = None,
     uart: Annotated[bool, typer.Option("--uart", help="Add a wrapper for `bnn run`.")] = False,
     baud: Annotated[int | None, typer.Option(help="Its rate. Default: 115200.")] = None,
+    overrides: Annotated[
+        Path | None, typer.Option(metavar="TOML", help="Set a pipeline's layers one by one.")
+    ] = None,
+    tile: Annotated[
+        str | None, typer.Option(metavar="HxW", help="Build for tiles of a larger image.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write an engine as HDL, with ROM files and a test bench."""
+    """Write an engine or a pipeline as HDL, with a test bench."""
     result = bnn.build_design(
         network,
         output,
@@ -105,9 +114,20 @@ def build(
         clock_mhz=clock,
         axi_dma=axi_dma,
         uart=uart if baud is None else baud,
+        overrides=overrides,
+        tile=tile,
     )
+    rows = [
+        (n.layer, n.kind, n.cycles, n.fold, n.reuse, n.lanes, n.fifo_bits) for n in result.stages
+    ]
+    engine = f"Shape {result.shape} ({result.lanes:,} lanes), batch {result.batch}: "
     lines = [
-        f"Shape {result.shape} ({result.lanes:,} lanes), batch {result.batch}: "
+        *(
+            table(("Layer", "Stage", "Cycles", "Fold", "Reuse", "Lanes", "FIFO bits"), rows)
+            if rows
+            else []
+        ),
+        (f"A pipeline of {len(rows)} stages: " if rows else engine)
         + _cycles(result.cycles_per_sample, result.latency_cycles),
         f"Wrote {result.files[0]}. {output / 'README.md'} describes its ports and the rest.",
     ]
@@ -120,6 +140,9 @@ def sim(
     folder: BuildFolder,
     port: Annotated[int | None, typer.Argument(help="For --listen. Default: a free one.")] = None,
     data: Annotated[str | None, typer.Option(help=f"{DATA_HELP} Default: synthetic.")] = None,
+    image: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A large picture or .npy, to run in tiles.")
+    ] = None,
     count: Annotated[int | None, typer.Option(help="Default: what ends in good time.")] = None,
     load: Annotated[
         list[str] | None,
@@ -137,10 +160,10 @@ def sim(
 ) -> None:
     """Simulate a build, and compare every score with the reference."""
     if listen:
-        if data or count or load or stall or waveform:
+        if data or image or count or load or stall or waveform:
             raise bnn.BnnError(
                 "With --listen, samples and networks come from `bnn run`. Leave out --data, "
-                "--count, --load, --stall and --waveform."
+                "--image, --count, --load, --stall and --waveform."
             )
         serve(folder, port or 0, simulator, as_json)
         return
@@ -156,6 +179,7 @@ def sim(
         seed=seed,
         waveform=waveform,
         vhdl_standard=vhdl_standard,
+        image=image,
     )
     report(result, as_json, simulation_lines(result))
     fail_on_mismatch(result)
@@ -163,17 +187,31 @@ def sim(
 
 def simulation_lines(result: SimulationResult) -> list[str]:
     lines = [f"{_HDL_NAMES[result.hdl]}, simulated in {result.simulator}:"]
+    if result.tiling:
+        pace = _cycles(result.cycles_per_sample, result.latency_cycles, "tile")
+        return [*lines, *_tiling_lines(result.tiling), f"  {pace}"]
     for run in result.runs:
         if len(result.runs) > 1:
             lines.append(printable(run.network))
-        kind = "synthetic" if run.accuracy is None else "held-out" if run.held_out else "training"
+        kind = "synthetic" if run.synthetic else "held-out" if run.held_out else "training"
         accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
         lines += [
             f"  {run.count:,} {kind} samples, {run.mismatches:,} mismatches{accuracy}",
             f"  {_cycles(run.cycles_per_sample, run.latency_cycles)}",
-            f"  {number(run.memory_bits_read)} bits read from memory a sample",
         ]
+        if run.memory_bits_read is not None:
+            lines.append(f"  {number(run.memory_bits_read)} bits read from memory a sample")
     return lines
+
+
+def _tiling_lines(run: TiledRun) -> list[str]:
+    image, tile, grid = ("x".join(map(str, sizes)) for sizes in (run.image, run.tile, run.grid))
+    return [
+        f"  An image of {image} in {run.tiles:,} tiles of {tile} (a grid of {grid}), "
+        f"overlap overhead {run.overhead:.1%}",
+        f"  {run.values:,} stitched values, {run.wrong_values:,} mismatches with the untiled "
+        f"reference, {run.wrong_tiles:,} wrong tiles",
+    ]
 
 
 def fail_on_mismatch(result: SimulationResult) -> None:
@@ -181,8 +219,8 @@ def fail_on_mismatch(result: SimulationResult) -> None:
         raise bnn.CheckError(f"The design differs from the reference at {result.first_mismatch}.")
 
 
-def _cycles(per_sample: float, latency: int) -> str:
-    return f"{number(per_sample)} cycles a sample, latency {latency:,} cycles"
+def _cycles(per_sample: float, latency: int, unit: str = "sample") -> str:
+    return f"{number(per_sample)} cycles a {unit}, latency {latency:,} cycles"
 
 
 COMMANDS = (pack, build, sim)

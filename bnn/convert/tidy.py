@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from bnn.network import Conv, Dense, Layer, Rescale, Weighted
+from bnn.network.graph import used
 
 
 def tidied(layers: Mapping[str, Layer], outputs: Sequence[str]) -> tuple[Layer, ...]:
     """Layers in running order. Thresholds and outputs keep their names and their results."""
-    kept = used(layers, outputs)
+    kept = {layer.name: layer for layer in used(list(layers.values()), outputs)}
     for name in list(kept):
         negation = kept[name]
         if not isinstance(negation, Rescale) or not negation.only_negates:
@@ -30,14 +31,6 @@ def tidied(layers: Mapping[str, Layer], outputs: Sequence[str]) -> tuple[Layer, 
             kept[reader.name] = replace(reader, sources=sources)
         del kept[name]
     return tuple(kept.values())
-
-
-def used(layers: Mapping[str, Layer], outputs: Sequence[str]) -> dict[str, Layer]:
-    wanted = set(outputs)
-    for layer in reversed(list(layers.values())):
-        if layer.name in wanted:
-            wanted.update(layer.sources)
-    return {name: layer for name, layer in layers.items() if name in wanted}
 
 
 def _readers(layers: Mapping[str, Layer], name: str) -> list[Layer]:

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bnn.build.choose import NoFitError, Wishes, choose_engine
 from bnn.build.convert import VHDL_PACKAGE, to_verilog, to_vhdl
 from bnn.build.folder import IMAGE
 from bnn.build.templating import render
 from bnn.demo.board import Board
+from bnn.demo.network import STREAM_WIDTH, fit_network
 from bnn.demo.wrapper import OPEN_CONSTRAINTS, wrapper_facts, wrapper_files
-from bnn.errors import BnnError
-from bnn.network import Graph, dense_chain
-from bnn.pack.image import load_image
+from bnn.network import Graph
 from bnn.pack.packets import level_packets
-from bnn.pack.program import pack_network
-from bnn.pack.spec import EngineSpec
 from bnn.rtl.demo.system import SystemSpec, system, system_ports
 from bnn.rtl.demo.view import SIDE
 from bnn.rtl.link import link_spec
@@ -32,42 +27,35 @@ VERILOG_SOURCES = (f"{TOP}_system.v", f"{TOP}.v")
 BITSTREAMS = {"ecp5": f"{TOP}.bit", "ice40": f"{TOP}.bin"}
 STORED_DIGIT = 3
 
-_STREAM_WIDTH = 16
-# A result then comes within the 30 blank lines between frames.
-_MOST_CYCLES = 20_000
-# What the rest of the system takes, in LUTs and in blocks of each family.
-_OTHER_LUTS = 2400
-_OTHER_BRAMS = {"ice40": 22, "ecp5": 12, "xc7": 6, "cyclone4": 20}
-
 
 @dataclass(frozen=True)
 class Demo:
-    """`image` is what the board's flash must hold, if the engine starts empty."""
+    """`image` is what the board's flash must hold, if the engine starts empty.
+
+    `shape` is the engine's, or "pipeline".
+    """
 
     board: Board
     graph: Graph
     system: SystemSpec
     image: bytes
+    shape: str
 
 
 def design_demo(graph: Graph, board: Board, framing: Framing) -> Demo:
-    _check_network(graph)
-    chain, engine = dense_chain(graph), _engine_for(graph, board)
-    program = pack_network(chain, engine)
-    image = load_image(program, engine) if engine.loadable else b""
-    (stored,) = level_packets(stored_picture().reshape(1, -1) // 255, 1, _STREAM_WIDTH)
+    fitted = fit_network(graph, board, framing)
+    (stored,) = level_packets(stored_picture().reshape(1, -1) // 255, 1, STREAM_WIDTH)
     spec = SystemSpec(
         framing=framing,
-        engine=engine,
-        program=None if engine.loadable else program,
-        link=link_spec(engine, graph, board.system_mhz * 1e6, picture=(SIDE, SIDE)),
+        network=fitted.design,
+        link=link_spec(fitted.spec, fitted.graph, board.system_mhz * 1e6, picture=(SIDE, SIDE)),
         stored_beats=stored.beats,
         display_places=board.display_places,
         has_vga="vga_hsync" in board.pins,
         flash_address=board.flash_address,
-        image_bytes=len(image),
+        image_bytes=len(fitted.image),
     )
-    return Demo(board, graph, spec, image)
+    return Demo(board, fitted.graph, spec, fitted.image, fitted.shape)
 
 
 def demo_files(demo: Demo) -> dict[str, str | bytes]:
@@ -99,40 +87,6 @@ def stored_picture() -> np.ndarray:
     ]
     gap = (x < 12) & (y > 7) & (y < 20)
     return ((arcs[0] | arcs[1]) & ~gap).astype(np.uint8) * 255
-
-
-def _check_network(graph: Graph) -> None:
-    """The finder gives ink as 255 and paper as 0, and the display shows the class's index."""
-    layer = dense_chain(graph).input
-    if layer.thresholds.shape[1] > 1:
-        layer.refuse("takes shades of grey, and the demo gives one bit a pixel. Try camera-digits")
-    sides = [size for size in layer.shape if size != 1]
-    low, high = layer.raw_range or (-math.inf, math.inf)
-    tells_ink = ((max(low, 0) <= layer.thresholds) & (layer.thresholds < min(high, 255))).all()
-    if sides not in ([SIDE, SIDE], [SIDE * SIDE]) or not tells_ink:
-        raise BnnError(
-            f"The demo needs a network that takes {SIDE} × {SIDE} pictures of light ink on black, "
-            f"and this one takes the shape {layer.shape}. Try camera-digits."
-        )
-    if any(graph.class_name(n) != str(n) for n in range(graph.classes)) or graph.classes > 10:
-        raise BnnError("The display shows digits, so the classes must be 0, 1, 2… in that order.")
-
-
-def _engine_for(graph: Graph, board: Board) -> EngineSpec:
-    device = board.device
-    left = device.within(
-        device.luts - _OTHER_LUTS, device.brams - _OTHER_BRAMS.get(device.family.name, 24)
-    )
-    if not board.has_flash:
-        left = replace(left, sprams=0)
-    wishes = Wishes(batch=1, stream_width=_STREAM_WIDTH, cycles=_MOST_CYCLES, device=left)
-    try:
-        return choose_engine(dense_chain(graph), wishes)
-    except NoFitError as error:
-        raise BnnError(
-            f"The network does not fit {device.name} beside the camera's logic: {error.cause}. "
-            "Use a smaller one, such as camera-digits."
-        ) from error
 
 
 def _elaborate(demo: Demo) -> Parts:

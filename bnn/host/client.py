@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from bnn.errors import BnnError, CheckError
 from bnn.host import description as records
 from bnn.host.channel import Channel
-from bnn.host.description import Outline
+from bnn.host.outline import Outline
 from bnn.host.protocol import (
     ENDS_PACKET_BIT,
     MAX_PAYLOAD,
@@ -19,10 +19,12 @@ from bnn.host.protocol import (
 )
 from bnn.network import Graph, dense_chain
 from bnn.pack.image import load_image
-from bnn.pack.packets import Packet, sample_packets, status_packet
+from bnn.pack.packets import Packet, request, signed_beats, status_packet
 from bnn.pack.program import pack_network
 from bnn.pack.shape import ceil_div
-from bnn.pack.spec import Reply, Request, Status
+from bnn.pack.spec import EngineSpec, Reply, Request, Status
+from bnn.plan.designs import sample_packets
+from bnn.plan.packets import has_label, reply_shapes, reply_values
 
 _EMPTY = (
     "The engine on {} is empty: no network is loaded, or the last load was cut off. "
@@ -38,12 +40,12 @@ class Client:
         self._in_packet = False
         state = self._exchange(Command.OPEN)
         self.description = records.read_design(self._read_record(Command.READ_DESIGN))
-        self.engine = self.description.engine
+        self.spec = spec = self.description.spec
         self._outline = self.description.network
-        if self.engine.loadable and state.replaced:
+        if isinstance(spec, EngineSpec) and spec.loadable and state.replaced:
             self._outline = None
             if state.noted:
-                self._outline = records.read_note(self._read_record(Command.READ_NOTE), self.engine)
+                self._outline = records.read_note(self._read_record(Command.READ_NOTE), spec)
 
     @property
     def outline(self) -> Outline:
@@ -54,12 +56,17 @@ class Client:
 
     def image(self, graph: Graph) -> bytes:
         """Pack a network for this device, or refuse it. Nothing is sent."""
-        if not self.engine.loadable:
+        if not isinstance(self.spec, EngineSpec):
+            raise BnnError(
+                f"The design on {self.channel.name} is a pipeline, which has its network built "
+                "in. Build another for this network, or an engine with --loadable."
+            )
+        if not self.spec.loadable:
             raise BnnError(
                 f"The design on {self.channel.name} has its network built in. Build it with "
                 "--loadable to load others."
             )
-        return load_image(pack_network(dense_chain(graph), self.engine), self.engine)
+        return load_image(pack_network(dense_chain(graph), self.spec), self.spec)
 
     def load(self, graph: Graph) -> bool:
         """Put a network on the engine. False if later sessions will not find it described."""
@@ -79,19 +86,19 @@ class Client:
         return True
 
     def scores(self, raw: ArrayLike) -> np.ndarray:
-        """The device's integer class scores, one row for each raw sample."""
-        graph, width = self.outline.graph, self.engine.stream_width
-        rows = []
-        for sample in sample_packets(graph, raw, width):
-            content = b"".join(beat.to_bytes(width // 8, "little") for beat in sample.beats)
-            reply = self._transact(Request.SAMPLE, content, graph.classes + 1)
-            *row, label = reply.beats
-            if reply.kind != Reply.SCORES:
-                raise self._refusal(reply, "a sample")
-            if len(row) != graph.classes or label != row.index(max(row)):
-                raise self._nonsense()
-            rows.append(row)
-        return np.array(rows, np.int64).reshape(len(rows), graph.classes)
+        """The first output."""
+        return self.outputs(raw)[self.outline.graph.outputs[0]]
+
+    def outputs(self, raw: ArrayLike) -> dict[str, np.ndarray]:
+        """The device's integer scores for each output, with the raw samples on the first axis."""
+        graph = self.outline.graph
+        samples = sample_packets(graph, raw, self.spec)
+        shapes = {name: graph.tensors[name].sizes for name in graph.outputs}
+        outputs = {name: np.empty((len(samples), *shapes[name]), np.int64) for name in shapes}
+        for n, sample in enumerate(samples):
+            for name, values in self._values(graph, sample).items():
+                outputs[name][n] = values.reshape(shapes[name])
+        return outputs
 
     def picture(self) -> np.ndarray:
         """The bits behind the peek port, as a boolean picture."""
@@ -104,25 +111,47 @@ class Client:
         bits = np.unpackbits(np.frombuffer(content, np.uint8), bitorder="little")
         return bits[: height * width].reshape(height, width).astype(bool)
 
+    def _values(self, graph: Graph, sample: Packet) -> dict[str, np.ndarray]:
+        """Each output's values, flat. The label only serves as a check."""
+        spec, first = self.spec, graph.outputs[0]
+        content = b"".join(b.to_bytes(spec.stream_width // 8, "little") for b in sample.beats)
+        if isinstance(spec, EngineSpec):
+            beats = graph.classes + 1
+        else:
+            beats = sum(count for count, _ in reply_shapes(graph, spec).values())
+        reply = self._transact(Request.SAMPLE, content, beats)
+        if reply.kind != Reply.SCORES:
+            raise self._refusal(reply, "a sample")
+        if len(reply.beats) != beats:
+            raise self._nonsense()
+        if isinstance(spec, EngineSpec):
+            values = {first: np.array(signed_beats(reply, 8 * reply_beat_bytes(spec)))}
+        else:
+            values = reply_values(graph, reply, spec)
+        if has_label(graph):
+            values[first], label = values[first][:-1], values[first][-1]
+            if label != values[first].argmax():
+                raise self._nonsense()
+        return values
+
     def _transact(self, kind: Request, content: bytes, most_beats: int) -> Packet:
-        """Feed one packet in pieces of whole beats, and fetch its reply as signed beats."""
+        """Feed one packet in pieces, of whole beats where those fit, and fetch its reply."""
         if self._in_packet:
             raise BnnError(f"A transfer to {self.channel.name} was cut off. Connect again.")
         self._in_packet = True
-        step = MAX_PAYLOAD - MAX_PAYLOAD % (self.engine.stream_width // 8)
+        step = MAX_PAYLOAD - MAX_PAYLOAD % (self.spec.stream_width // 8) or MAX_PAYLOAD
         for start in range(0, len(content), step):
             ends = start + step >= len(content)
             argument = kind | ends << ENDS_PACKET_BIT
             response = self._exchange(Command.FEED, argument, content[start : start + step])
-        reply, size = response.payload, reply_beat_bytes(self.engine)
+        reply, size = bytearray(response.payload), reply_beat_bytes(self.spec)
         while response.more and response.payload and len(reply) < most_beats * size:
             response = self._exchange(Command.FEED)
             reply += response.payload
         if response.more or not reply or len(reply) % size:
             raise self._nonsense()
         self._in_packet = False
-        beats = (reply[start : start + size] for start in range(0, len(reply), size))
-        return Packet(response.kind, tuple(int.from_bytes(b, "little", signed=True) for b in beats))
+        return request(response.kind, bytes(reply), 8 * size)
 
     def _read_record(self, command: Command) -> bytes:
         start = self._read_pages(command, 0, PAGE_BYTES)
@@ -148,9 +177,9 @@ class Client:
     def _refusal(self, reply: Packet, subject: str) -> BnnError:
         if reply == status_packet(Status.NO_NETWORK):
             return BnnError(_EMPTY.format(self.channel.name))
-        if reply.kind != Reply.ERROR or reply.beats[0] not in list(Status):
+        if reply.kind != Reply.ERROR or reply.beats[-1] not in list(Status):
             return self._nonsense()
-        cause = Status(reply.beats[0]).name.lower().replace("_", " ")
+        cause = Status(reply.beats[-1]).name.lower().replace("_", " ")
         return CheckError(
             f"The design on {self.channel.name} refused {subject}: {cause}. Reset it, and retry."
         )

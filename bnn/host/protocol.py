@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from bnn.pack.shape import ceil_div, index_bits
-from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import Spec
+from bnn.plan.spec import PipelineSpec
 
 PROTOCOL_VERSION = 1
 USUAL_BAUD = 115_200
@@ -66,7 +67,9 @@ def parse_response(escaped: bytes) -> Response | None:
     return Response(body[0], in_session, more, body[1] >> 2 & 3, replaced, noted, payload)
 
 
-def reply_beat_bytes(engine: EngineSpec) -> int:
+def reply_beat_bytes(spec: Spec) -> int:
     """How much of each output beat is sent. The rest of it only repeats the sign."""
-    capacity = engine.capacity
+    if isinstance(spec, PipelineSpec):
+        return spec.output_width // 8
+    capacity = spec.capacity
     return ceil_div(max(capacity.score_bits, index_bits(capacity.classes) + 1), 8)

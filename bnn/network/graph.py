@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -69,6 +70,14 @@ class Graph:
     def layer(self, name: str) -> Layer:
         return next(layer for layer in self.layers if layer.name == name)
 
+    def used_layers(self) -> list[Layer]:
+        """Those on which an output depends."""
+        return used(self.layers, self.outputs)
+
+    def readers(self) -> Counter[str]:
+        """How often each layer's result is read, by used layers or as an output."""
+        return Counter([*self.outputs, *(n for layer in self.used_layers() for n in layer.sources)])
+
     def at_shape(self, shape: tuple[int, ...]) -> Graph:
         """The graph for raw samples of one shape, with no size left free."""
         if shape == self.input.shape:
@@ -89,3 +98,11 @@ def checked_result(layer: Layer, tensors: Mapping[str, Tensor]) -> Tensor:
     if math.prod(result.sizes) > MAX_TENSOR_VALUES:
         layer.refuse(f"gives more than the limit of {MAX_TENSOR_VALUES:,} values a sample")
     return result
+
+
+def used(layers: Sequence[Layer], outputs: Iterable[str]) -> list[Layer]:
+    wanted = set(outputs)
+    for layer in reversed(layers):
+        if layer.name in wanted:
+            wanted.update(layer.sources)
+    return [layer for layer in layers if layer.name in wanted]

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from bnn.errors import BnnError
 from bnn.network.levels import Input
 
-
 _CHUNK_VALUES = 2**20
 
 
@@ -43,6 +42,8 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         return batch
     if batch.shape[1:] == layer.channels_last_shape:
         return np.moveaxis(batch, -1, 1)
+    if None in layer.shape and batch.ndim == len(layer.shape) and _fitted(batch.shape, layer.shape):
+        return batch[None]
     # The first reading that fits wins: a batch before a lone sample, the input's own order first.
     for samples in (
         (batch, batch[None]) if batch.ndim > 1 or None in layer.shape else (batch[None],)

@@ -46,6 +46,14 @@ class Window:
     def padded(self) -> bool:
         return any(map(any, self.padding))
 
+    def as_2d(self) -> Window:
+        """A 1-D window as one over a single row."""
+        if len(self.size) == 2:
+            return self
+        return Window(
+            (1, *self.size), (1, *self.stride), (1, *self.dilation), ((0, 0), *self.padding)
+        )
+
     def span(self, axis: int) -> int:
         return (self.size[axis] - 1) * self.dilation[axis] + 1
 
@@ -61,6 +69,12 @@ class Window:
             starts = range(0, self.span(axis), self.dilation[axis])
             axes.append([slice(start, start + last * step + 1, step) for start in starts])
         return itertools.product(*axes)
+
+    def padding_taps(self, axis: int, length: int) -> np.ndarray:
+        """By (position, tap) along an axis, whether the tap is in the padding."""
+        starts = np.arange(self.positions(axis, length)) * self.stride[axis] - self.padding[axis][0]
+        cells = starts[:, None] + np.arange(self.size[axis]) * self.dilation[axis]
+        return (cells < 0) | (cells >= length)
 
     def taps_inside(self, axis: int, length: int) -> np.ndarray:
         """For each position along an axis, the taps that are not padding."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from bnn.network import DenseChain, ValueSet
+from bnn.network import BINARY, TERNARY, DenseChain, ValueSet
 from bnn.pack.bits import Rows
 from bnn.pack.planes import WeightCode
 from bnn.pack.schedule import LayerWalk, sample_beats, schedule
@@ -43,11 +45,17 @@ def pack_network(chain: DenseChain, spec: EngineSpec) -> Program:
 
 
 def unpack_weights(
-    program: Program, spec: EngineSpec, layers: list[tuple[int, int, ValueSet]]
+    program: Program,
+    spec: EngineSpec,
+    sizes: list[tuple[int, int]],
+    values: Sequence[ValueSet] = (),
 ) -> list[np.ndarray]:
-    """Each layer's weights, given its (neurons, inputs, values), from the table and the rows."""
+    """Each layer's weights, given its (neurons, inputs), from the layer table and the rows.
+
+    A multi-bit engine needs each layer's `values` too.
+    """
     shape, rows, weights = spec.shape, program["weights"].flags(), []
-    for index, (neurons, fan_in, values) in enumerate(layers):
+    for index, (neurons, fan_in) in enumerate(sizes):
         entry = spec.layer_fields.split(program["layers"].values()[index])
         turns = (shape.neurons if index else spec.input_ring) if shape.rotating else 1
         planes = entry["weight_planes"] + 1 if spec.multi_bit else (entry["repeats"] + 1) // turns
@@ -60,7 +68,10 @@ def unpack_weights(
         else:
             tiles = rows[: walk.rows].reshape(tiles.shape)
         rows = rows[walk.rows :]
-        found = WeightCode.of(values).weights(tiles.transpose(2, 0, 3, 1, 4), bool(spec.multi_bit))
+        code = WeightCode.of(
+            values[index] if values or spec.multi_bit else BINARY if planes == 1 else TERNARY
+        )
+        found = code.weights(tiles.transpose(2, 0, 3, 1, 4), bool(spec.multi_bit))
         weights.append(found.reshape(walk.groups * shape.neurons, -1)[:neurons, :fan_in])
     return weights
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from myhdl import SignalType, always, block
+from myhdl import SignalType, always, always_comb, block
 
 from bnn.pack.shape import index_bits
 from bnn.rtl.signals import Parts, bit, constant, join, vector, vectors
@@ -18,12 +18,13 @@ _MAX_ARRAY_BITS = 2**20
 class Storage:
     """How an array is to be built; conversion turns this into attributes.
 
-    No design reads a row while writing it, so tools need add no logic for that case.
+    Unless `reads_at_once`, no row is read while it is written, so tools need add no logic for that.
     """
 
     in_blocks: bool = False
     starts_at_zero: bool = False
     in_logic: bool = False
+    reads_at_once: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,35 @@ def single_port_ram(
             read.data.next = cells[read.address]
 
     return serve
+
+
+@block
+def table(address: SignalType, data: SignalType, rows: Sequence[int], *, storage: Storage) -> Parts:
+    """A ROM whose data follows the address at once."""
+    padded = [*rows, *[0] * ((1 << len(address)) - len(rows))]
+    cells = [constant(row, len(data)) for row in padded]
+
+    @always_comb
+    def look_up() -> None:
+        data.next = cells[address]
+
+    return look_up
+
+
+@block
+def scratchpad(
+    clock: SignalType, read: Port, write: Port, depth: int, *, storage: Storage
+) -> Parts:
+    """A RAM whose data follows the read address at once. No address may reach `depth`."""
+    cells = vectors(depth, len(read.data))
+
+    @always(clock.posedge)
+    def store() -> None:
+        if write.enable:
+            cells[write.address].next = write.data
+
+    @always_comb
+    def look_up() -> None:
+        read.data.next = cells[read.address]
+
+    return store, look_up

@@ -185,3 +185,9 @@ def delays(
     clocking: Clocking, cycles: int, sources: Sequence[SignalType], targets: Sequence[SignalType]
 ) -> Parts:
     return [delay(clocking, cycles, a, b) for a, b in zip(sources, targets, strict=True)]
+
+
+@block
+def lag(clock: SignalType, cycles: int, source: SignalType, target: SignalType) -> Parts:
+    """As `delay`, but with no reset, which lets synthesis use a shift register."""
+    return delay(Clocking(clock, Signal(True)), cycles, source, target)

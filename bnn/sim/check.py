@@ -11,9 +11,11 @@ from bnn.build.folder import Build
 from bnn.build.script import Script
 from bnn.errors import BnnError
 from bnn.network import Graph, dense_chain
-from bnn.pack.packets import Packet, signed_beats
+from bnn.pack.packets import Packet
 from bnn.pack.schedule import per_sample, timing
 from bnn.pack.spec import Reply, Status
+from bnn.plan.designs import reply_values
+from bnn.plan.spec import PipelineSpec
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.ghdl import GHDL
 from bnn.sim.python import MYHDL
@@ -23,17 +25,24 @@ from bnn.sim.verilator import VERILATOR
 # The fastest first.
 SIMULATORS = {simulator.name: simulator for simulator in (VERILATOR, GHDL, MYHDL)}
 _REASONABLE_SECONDS = 20
+# Control logic takes as long to simulate as this many lanes.
+_CONTROL_LANES = 200
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One network's run. A label is -1 where the design answered with an error."""
+    """One network's run. `values` has each reply's outputs, flat, or None for a bad reply."""
 
-    labels: np.ndarray
+    values: list[dict[str, np.ndarray] | None]
     mismatches: int
     first_mismatch: str | None
     cycles_per_sample: float
     latency_cycles: int
+
+    @property
+    def labels(self) -> np.ndarray:
+        """For a network whose first output is a row of scores. -1 stands for no label."""
+        return np.array([next(iter(reply.values()))[-1] if reply else -1 for reply in self.values])
 
 
 def choose_simulator(
@@ -57,9 +66,13 @@ def choose_simulator(
 
 
 def reasonable_count(build: Build, graph: Graph, simulator: Simulator) -> int:
-    spec = build.spec
-    # Control logic takes as long to simulate as some 200 lanes.
-    cycles = _REASONABLE_SECONDS * simulator.lane_cycles / (spec.shape.lanes * spec.batch + 200)
+    spec, work = build.spec, _REASONABLE_SECONDS * simulator.lane_cycles
+    if isinstance(spec, PipelineSpec):
+        return max(
+            2,
+            int(work // (graph.macs + _CONTROL_LANES * len(spec.depths) * build.cycles_per_sample)),
+        )
+    cycles = work / (spec.shape.lanes * spec.batch + _CONTROL_LANES)
     batches = cycles // timing(dense_chain(graph), spec).batch_cycles
     return spec.batch * max(2, int(batches))
 
@@ -83,38 +96,64 @@ def check_build(
         elif build.spec.loadable:
             script.load(graph)
         # The steady pace shows between two full batches, so too few samples are repeated.
-        sent = raw[np.arange(max(len(raw), 2 * batch)) % len(raw)]
-        spans.append((len(script.expected), len(sent), len(raw)))
+        sent = raw[np.arange(max(len(raw), _settling(build) + 2 * batch)) % len(raw)]
+        spans.append((graph, len(script.expected), len(sent), len(raw)))
         script.send_samples(graph, sent)
     trace = simulator.play(build, script, options)
     return [_outcome(build, script, trace, *span) for span in spans]
 
 
+def _settling(build: Build) -> int:
+    return build.spec.settling if isinstance(build.spec, PipelineSpec) else 0
+
+
 def _outcome(
-    build: Build, script: Script, trace: Trace, first: int, sent: int, count: int
+    build: Build, script: Script, trace: Trace, graph: Graph, first: int, sent: int, count: int
 ) -> Outcome:
     got, expected = (packets[first : first + sent] for packets in (trace.replies, script.expected))
     wrong = [n for n in range(sent) if got[n] != expected[n]]
+    whole = [_is_whole(*pair) for pair in zip(got[:count], expected, strict=False)]
     batch = build.spec.batch
-    batch_ends = trace.answered[first + batch - 1 : first + sent : batch]
+    batch_ends = trace.answered[first + _settling(build) + batch - 1 : first + sent : batch]
     return Outcome(
-        labels=np.array([r.beats[-1] if r.kind == Reply.SCORES else -1 for r in got[:count]]),
+        values=[
+            reply_values(graph, r, build.spec) if ok else None
+            for r, ok in zip(got, whole, strict=False)
+        ],
         mismatches=len({n % count for n in wrong}),
         first_mismatch=next(
-            (_describe(n % count, got[n], expected[n], build.spec.output_width) for n in wrong),
-            None,
+            (_describe(build, graph, n % count, got[n], expected[n]) for n in wrong), None
         ),
         cycles_per_sample=per_sample(batch_ends[-1] - batch_ends[0], batch * (len(batch_ends) - 1)),
         latency_cycles=trace.answered[first] - trace.started[first] + 1,
     )
 
 
-def _describe(sample: int, got: Packet, expected: Packet, width: int) -> str:
+def _is_whole(got: Packet, expected: Packet) -> bool:
+    return (got.kind, len(got.beats)) == (expected.kind, len(expected.beats)) and min(
+        got.beats
+    ) >= 0
+
+
+def _describe(build: Build, graph: Graph, sample: int, got: Packet, expected: Packet) -> str:
     if got.kind == Reply.ERROR and got.beats[0] in list(Status):
         return f"sample {sample} got the error '{Status(got.beats[0]).name.lower()}'"
-    if (got.kind, len(got.beats)) != (expected.kind, len(expected.beats)):
-        return f"sample {sample} got a reply of {len(got.beats)} beats with tuser {got.kind}"
-    values, wanted = signed_beats(got, width), signed_beats(expected, width)
-    beat = next(n for n in range(len(wanted)) if got.beats[n] != expected.beats[n])
-    subject = "the winning class" if beat == len(wanted) - 1 else f"the score of class {beat}"
-    return f"sample {sample}: {subject} is {values[beat]}, and the reference's is {wanted[beat]}"
+    if not _is_whole(got, expected):
+        unknown = ", some unknown," * (min(got.beats) < 0)
+        return (
+            f"sample {sample} got a reply of {len(got.beats)} beats{unknown} with tuser {got.kind}"
+        )
+    ours, wanted = (reply_values(graph, packet, build.spec) for packet in (got, expected))
+    for name, values in ours.items():
+        for place in np.flatnonzero(values != wanted[name]).tolist():
+            tensor = graph.tensors[name]
+            pixel, channel = divmod(place, tensor.channels)
+            subject = (
+                "the winning class" if place == tensor.size else f"the score of class {channel}"
+            )
+            subject += f" at pixel {pixel}" * (len(tensor.shape) > 1) + f" in {name!r}" * (
+                len(ours) > 1
+            )
+            found, right = values[place], wanted[name][place]
+            return f"sample {sample}: {subject} is {found}, and the reference's is {right}"
+    return f"sample {sample} got a reply with spare bits set"

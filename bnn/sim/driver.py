@@ -11,6 +11,7 @@ from bnn.build.folder import Build, patience
 from bnn.build.script import Script
 from bnn.errors import BnnError
 from bnn.files import write_file
+from bnn.pack.spec import EngineSpec
 from bnn.sim.trace import Trace, read_trace
 from bnn.tools import first_error
 
@@ -34,11 +35,12 @@ class Options:
             raise BnnError(f"There is no VHDL standard {self.vhdl_standard!r}. Use 93 or 08.")
 
     def bench_settings(self, build: Build) -> dict[str, int]:
-        spec = build.spec
-        # A loaded network may be slower than the one that the engine was built for.
-        slowest = spec.capacity.weight_rows * max(spec.input_bits, spec.activation_bits)
-        slowest += spec.threshold_rows * spec.activation_bits
-        slowest += spec.batch * spec.capacity.classes * spec.value_bits
+        spec, slowest = build.spec, 0
+        if isinstance(spec, EngineSpec):
+            # A loaded network may be slower than the one that the engine was built for.
+            slowest = spec.capacity.weight_rows * max(spec.input_bits, spec.activation_bits)
+            slowest += spec.threshold_rows * spec.activation_bits
+            slowest += spec.batch * spec.capacity.classes * spec.value_bits
         return {
             "stall": round(self.stall * 65536),
             "seed": self.seed % 65536,

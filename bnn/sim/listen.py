@@ -13,12 +13,15 @@ from contextlib import ExitStack, contextmanager
 from bnn.build.folder import Build
 from bnn.errors import BnnError, CheckError
 from bnn.host.protocol import BITS_PER_BYTE, DELIMITER, MAX_FRAME_BYTES
+from bnn.plan.packets import reply_shapes
+from bnn.plan.spec import PipelineSpec
 from bnn.progress import working
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.listen_pins import BIT_CYCLES, WAIT, Pins, simulated_pins
 
 LOOPBACK = "127.0.0.1"
 _MAX_PORT = 65535
+_CYCLES_A_DROPPED_BYTE = 4
 _BUSY_SIGN_SECONDS, _STOP_CHECK_SECONDS, _SEND_SECONDS = 0.04, 0.2, 5.0
 
 
@@ -88,4 +91,13 @@ def open_server(build: Build, simulator: Simulator, port: int) -> Iterator[Serve
             ) from error
         with working(f"Starting {build.name} in {simulator.name}"):
             pins = stack.enter_context(simulated_pins(build, simulator.name))
-        yield Server(listener, pins, simulator.name, Options().bench_settings(build)["patience"])
+        patience = Options().bench_settings(build)["patience"]
+        yield Server(listener, pins, simulator.name, patience + _discarding_cycles(build))
+
+
+def _discarding_cycles(build: Build) -> int:
+    """A new session waits while the link drops, byte by byte, a map that the last one left."""
+    if not isinstance(build.spec, PipelineSpec):
+        return 0
+    beats = sum(count for count, _ in reply_shapes(build.graph, build.spec).values())
+    return _CYCLES_A_DROPPED_BYTE * beats * build.spec.output_width // 8

@@ -129,7 +129,7 @@ def _run(build: Build, work: Path, options: Options) -> str:
 
 
 def _reads(build: Build) -> list[str]:
-    return [] if build.spec.loadable else [f"rom/{name}.mem" for name in build.spec.memories]
+    return [] if build.spec.loadable else build.rom_files
 
 
 MYHDL = Simulator("myhdl", "myhdl", 3e5, _reads, lambda: None, _run)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import os
 import platform
@@ -13,8 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bnn.build.folder import Build
-from bnn.errors import BnnError
-from bnn.files import cache_folder, digest, write_file
+from bnn.files import digest, recall, remember, write_file
 from bnn.sim.driver import Options, Simulator
 from bnn.tools import Tool
 
@@ -75,26 +73,15 @@ def compiled(work: Path, sources: Sequence[str], top: str, flags: Sequence[str] 
     return Tool("The simulation", (str(objects / _PROGRAM),))
 
 
-def _cached(key: str, path: Path) -> Path:
-    return cache_folder() / "verilator" / f"{key[:32]}-{path.name}"
-
-
 def _restore(key: str, path: Path) -> bool:
-    try:
-        write_file(path, _cached(key, path).read_bytes())
-    except OSError:
-        return False
-    return True
+    if (content := recall("verilator", f"{key[:32]}-{path.name}")) is not None:
+        write_file(path, content)
+    return content is not None
 
 
 def _remember(key: str, path: Path) -> None:
-    """A cache that cannot be written only costs time."""
-    with contextlib.suppress(BnnError, OSError):
-        cached = _cached(key, path)
-        write_file(cached, path.read_bytes())
-        oldest_first = sorted(cached.parent.iterdir(), key=lambda file: file.stat().st_mtime)
-        for file in oldest_first[:-_KEPT_FILES]:
-            file.unlink()
+    if path.exists():
+        remember("verilator", f"{key[:32]}-{path.name}", path.read_bytes(), _KEPT_FILES)
 
 
 def run_bench(build: Build, work: Path, options: Options, sources: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bnn.build.cost import Resources
@@ -134,14 +135,18 @@ def _move_rom_contents(source: Path) -> None:
     """Yosys reads a ROM from a file some thirty times faster than from assignments."""
     files: dict[str, list[str]] = defaultdict(list)
 
-    def move(match: re.Match[str]) -> str:
+    def move(module: int, match: re.Match[str]) -> str:
         array, row, is_hexadecimal, digits = match.groups()
-        name = f"{source.stem}.{array}.hex"
+        name = f"{source.stem}.{module}.{array}.hex"
         files[name].append(f"@{int(row):x} {digits if is_hexadecimal else f'{int(digits):x}'}\n")
         return f'initial $readmemh("{name}", {array});\n' if len(files[name]) == 1 else ""
 
     assignment = r"^initial (\w+)\[(\d+)\] = (\d+'h)?((?(3)[0-9a-fA-F]|[0-9])+);\n"
-    text = source.read_text("utf-8", errors="replace")
-    source.write_text(re.sub(assignment, move, text, flags=re.MULTILINE), "utf-8")
+    # Modules may have arrays of the same name.
+    modules = source.read_text("utf-8", errors="replace").split("endmodule")
+    moved = (
+        re.sub(assignment, partial(move, n), text, flags=re.M) for n, text in enumerate(modules)
+    )
+    source.write_text("endmodule".join(moved), "utf-8")
     for name, rows in files.items():
         (source.parent / name).write_text("".join(rows), "ascii")

@@ -25,6 +25,6 @@ DESCRIPTION = bytes.fromhex(
 
 def test_a_device_built_earlier_gets_the_same_image_and_samples():
     device, raw = read_design(DESCRIPTION), random_bytes(GRAPH, 1)
-    assert load_image(pack_network(dense_chain(GRAPH), device.engine), device.engine) == IMAGE
+    assert load_image(pack_network(dense_chain(GRAPH), device.spec), device.spec) == IMAGE
     bits = sum(int(value > 127) << n for n, value in enumerate(raw[0]))
     assert sample_packets(device.network.graph, raw, 32)[0].beats == (bits,)

@@ -10,8 +10,9 @@ from bnn.demo.bench import play, start_up_frames
 from bnn.demo.board import load_board
 from bnn.demo.folder import demo_files, design_demo
 from bnn.demo.pins import GLANCE_CYCLES
+from bnn.network import Conv, Dense, Input, Scores, Threshold, chain_graph, reference
 from bnn.sim.models.camera import Mishap
-from bnn.vision import Framing
+from bnn.vision import Framing, find_digit
 from tests.engines import simulator
 
 SMALL = Framing(160, 120)
@@ -26,6 +27,19 @@ def scene(digit, framing=SMALL):
         top, left = (framing.height - len(ink)) // 2, framing.width // 4
         frame[top : top + len(ink), left : left + len(ink)] -= (0.6 * ink).astype(np.uint8)
     return frame
+
+
+def taught(channels=2):
+    """Each class's weights are the features of one scene, so it knows just those scenes."""
+    rng = np.random.default_rng(0)
+    features = [
+        Input("input", (), (28, 28, 1), [[127]], (0, 255)),
+        Conv("conv", (), rng.choice([-1, 1], (channels, 3, 3, 1)), stride=(2, 2)),
+        Threshold("sign", (), np.ones((channels, 1), int)),
+    ]
+    seen = reference.scores(chain_graph(features), [find_digit(scene(n), SMALL) for n in range(10)])
+    scores = Scores("scores", (), np.ones(10, int), np.zeros(10, int))
+    return chain_graph([*features, Dense("dense", (), seen.reshape(10, -1)), scores])
 
 
 @cache

@@ -11,7 +11,7 @@ from bnn.cli import main
 from bnn.demo.board import load_board, shipped_boards
 from bnn.demo.folder import VHDL_SOURCES
 from bnn.vision import Framing
-from tests.demo.scenes import scene
+from tests.demo.scenes import scene, taught
 from tests.engines import fpga_tool, needs_tools, simulator
 from tests.networks import random_graph
 
@@ -33,15 +33,15 @@ def test_full_frames_through_the_command(tmp_path, capsys):
     assert Image.open(tmp_path / "out/shown-1.png").width > 600
 
 
-def test_a_turned_and_mirrored_camera(tmp_path):
+def test_a_convolutional_network_behind_a_turned_and_mirrored_camera(tmp_path):
     simulator("verilator")
-    Image.fromarray(np.pad(scene(7)[:, 20:140], 20, "edge")).rotate(180).transpose(0).save(
-        tmp_path / "a.png"
-    )
-    options = {"simulate": [tmp_path / "a.png"], "frame": (160, 120)}
-    assert bnn.build_demo(
-        "mnist-sfc", "ulx3s", tmp_path, rotate=180, mirror=True, **options
-    ).shown == [7]
+    digits, paths = [7, 0, 4], [tmp_path / f"{n}.png" for n in range(3)]
+    for digit, path in zip(digits, paths, strict=True):
+        upright = Image.fromarray(np.pad(scene(digit)[:, 20:140], 20, "edge"))
+        upright.rotate(180).transpose(0).save(path)
+    options = {"simulate": paths, "frame": (160, 120), "rotate": 180, "mirror": True}
+    result = bnn.build_demo(bnn.Network(taught()), "ulx3s", tmp_path, **options)
+    assert (result.shape, result.shown, result.mismatches) == ("pipeline", digits, 0)
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,17 @@ import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import bnn
 from bnn.build.dma import dma_files
+from bnn.build.folder import open_build
 from bnn.network import Graph, Scores, chain_graph, dense_chain
 from bnn.pack.image import load_image
 from bnn.pack.program import pack_network
 from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import Spec
 from tests.engines import make_build, needs_tools
 
 TOP = "bnn_test_dma"
@@ -23,14 +27,21 @@ class Case:
     """What a bench knows. `other` is a second network that a loadable design can run."""
 
     folder: Path
-    spec: EngineSpec
+    spec: Spec
     width: int
     graph: Graph
     other: Graph | None
+    cycles: float
 
     @classmethod
     def of_this_simulation(cls):
         return pickle.loads(Path(os.environ["BNN_TEST_CASE"]).read_bytes())
+
+    @property
+    def item(self):
+        engine = isinstance(self.spec, EngineSpec)
+        bits = self.spec.capacity.score_bits if engine else self.spec.value_bits
+        return np.dtype("<i4" if bits <= 32 else "<i8")
 
     def image(self, graph):
         return load_image(pack_network(dense_chain(graph), self.spec), self.spec)
@@ -46,7 +57,13 @@ def make_case(folder, graph, width, other=None, **options):
     build = make_build(folder, graph, loadable=other is not None, spare=False, **options)
     for name, text in dma_files(build.name, "vhdl", build.spec, graph, width).items():
         (folder / name).write_text(text)
-    return Case(folder, build.spec, width, graph, other)
+    return Case(folder, build.spec, width, graph, other, build.cycles_per_sample)
+
+
+def make_pipeline_case(folder, graph, width, **options):
+    network = bnn.Network(graph, "test")
+    built = bnn.build_design(network, folder, arch="pipeline", axi_dma=width, **options)
+    return Case(folder, open_build(folder).spec, width, graph, None, built.cycles_per_sample)
 
 
 def run_bench(case, module, simulator, only=None):

@@ -61,6 +61,17 @@ def packed_samples(graph, raw, stream_width):
     return np.packbits(bits[:, : bits.shape[1] - spare], axis=1, bitorder="little")
 
 
+def packed_levels(graph, raw, stream_width):
+    """The header's layout for a pipeline: whole levels in turn, and none across two beats."""
+    values, rows = graph.input.values, []
+    lanes = stream_width // values.bits
+    for levels in ((reference.encode(graph, raw) - values.low) // values.step).tolist():
+        places = [n // lanes * stream_width + n % lanes * values.bits for n in range(len(levels))]
+        number = sum(level << place for level, place in zip(levels, places, strict=True))
+        rows.append(list(number.to_bytes((places[-1] + values.bits + 7) // 8, "little")))
+    return np.array(rows, np.uint8)
+
+
 def compile_driver(folder):
     needs_tools("cc")
     warnings = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]

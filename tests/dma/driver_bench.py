@@ -8,6 +8,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.task import bridge, resume
 
 from bnn.network import reference
+from bnn.pack.spec import EngineSpec
 from tests.dma import buses as b
 from tests.dma import driver as d
 from tests.dma.axi_dma import BUS_ADDRESS, SEND, STATUS, AxiDma
@@ -66,9 +67,8 @@ class System:
         return await self.call("load", network, image, len(image))
 
     async def classify(self, graph, samples, function="classify"):
-        kind = np.int32 if CASE.spec.capacity.score_bits <= 32 else np.int64
         labels = np.zeros(len(samples), np.int32)
-        scores = np.zeros((len(samples), graph.classes), kind)
+        scores = np.zeros((len(samples), graph.classes), CASE.item)
         error = await self.call(function, samples, len(samples), labels, scores)
         return error, labels.tolist(), scores.tolist()
 
@@ -114,7 +114,8 @@ async def many_samples_get_the_references_scores(dut):
     await system.check(GRAPH, 23)
     assert 1 < len(system.dma.sent) < 23 / 3
     raw = random_bytes(GRAPH, 3, seed=1)
-    packed = d.packed_samples(GRAPH, raw, CASE.spec.stream_width)
+    pack = d.packed_samples if isinstance(CASE.spec, EngineSpec) else d.packed_levels
+    packed = pack(GRAPH, raw, CASE.spec.stream_width)
     result = await system.classify(GRAPH, packed, "classify_packed")
     assert result[2] == reference.scores(GRAPH, raw).tolist()
     labels = np.zeros(3, np.int32)

@@ -4,15 +4,14 @@ import cocotb
 import numpy as np
 from cocotb.simtime import get_sim_time
 
-from bnn.network import dense_chain, reference
-from bnn.pack.schedule import timing
+from bnn.network import reference
 from tests.dma import buses as b
 from tests.dma.cases import Case
 from tests.networks import random_bytes
 
 CASE = Case.of_this_simulation()
 GRAPH, LOADABLE, WORD = CASE.graph, CASE.spec.loadable, CASE.width // 8
-ITEM = np.dtype("<i4" if CASE.spec.capacity.score_bits <= 32 else "<i8")
+ITEM = CASE.item
 NO_SCORE = np.iinfo(ITEM).min
 
 
@@ -113,7 +112,7 @@ async def the_engine_or_the_dma_sets_the_pace(dut):
         assert await host.receive() == results
         ends.append(round(get_sim_time("ns")) / b.PERIOD_NS)
     words_in, words_out = len(buffer) / count / WORD, (GRAPH.classes + 1) * ITEM.itemsize / WORD
-    engine = timing(dense_chain(GRAPH), CASE.spec).cycles_per_sample
+    engine = CASE.cycles
     # Scores that are wider than the DMA make the engine wait.
     engine += max(0, words_out - (GRAPH.classes + 1))
     assert (ends[3] - ends[1]) / (2 * count) <= max(engine, words_in + 1)

@@ -59,8 +59,9 @@ def test_run_loads_a_network_that_a_later_run_finds(server, tmp_path):
             bnn.run(url, snapshot=tmp_path / "view.png")
         found = json.loads(printed("run", "--port", url, samples, "--json"))["predictions"]
     assert found == [
-        {"label": label, "name": NAMED.class_names[label], "scores": row}
-        for label, row in zip(scores.argmax(axis=1).tolist(), scores.tolist(), strict=True)
+        {"label": label, "name": NAMED.class_names[label], "scores": scores[n].tolist()}
+        | {"sample": f"{samples} row {n + 1}"}
+        for n, label in enumerate(scores.argmax(axis=1).tolist())
     ]
 
 
@@ -106,7 +107,7 @@ def test_listen_prints_its_address_outlives_a_rude_client_and_leaves_no_tool(loa
             with pytest.raises(bnn.BnnError, match="Cannot listen on port"):
                 bnn.listen(loadable_build.folder, int(port)).__enter__()
             with bnn.connect(url) as device:
-                assert device.client.engine == loadable_build.spec
+                assert device.client.spec == loadable_build.spec
         finally:
             process.terminate()
     assert tools and not psutil.wait_procs(tools, timeout=10)[1]

@@ -27,6 +27,12 @@ def test_an_outline_encodes_as_its_network_does(seed):
     assert outline.front_end == graph.front_end
 
 
+def test_an_outline_leaves_out_what_only_finds_test_samples():
+    graph = replace(cluttered_chain(0), front_end={"label": "kind"})
+    trained = replace(graph, front_end={"label": "kind", "training_sketch": "A", "held_out": ["a"]})
+    assert note_record(trained, MAX_RECORD_BYTES) == note_record(graph, MAX_RECORD_BYTES)
+
+
 def test_later_sessions_score_low_bit_networks(tmp_path):
     simulator("verilator")
     first = byte_levels((3, 7), unsigned(3), channels_first=True, whole=True)

@@ -108,7 +108,7 @@ def test_a_reply_that_cannot_be_right_gives_no_score(status, reply, message):
 )
 def test_a_description_is_checked(path, value):
     holder = content = json.loads(zlib.decompress(RECORD[2:]))
-    assert read_design(record_of(json.dumps(content))).engine == ENGINE
+    assert read_design(record_of(json.dumps(content))).spec == ENGINE
     for key in path[:-1]:
         holder = holder[key]
     holder[path[-1]] = value

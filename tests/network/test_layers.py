@@ -124,6 +124,7 @@ def test_a_free_height_and_width_take_any_size():
         raw = np.random.default_rng(0).integers(0, 256, (2, *size))
         fixed = chain_graph([byte_input(*size, 1), conv])
         assert_array_equal(bnn.Network(graph).scores(raw), reference.scores(fixed, raw))
+        assert reference.scores(graph, raw[0, ..., None]).shape == (1, *size, 2)
 
 
 @pytest.mark.parametrize(("most", "bits"), [(2**25 - 1, 25), (2**25, 26), (2**60 - 1, 60)])

@@ -34,8 +34,8 @@ def test_unpacking_gives_the_weights_back(seed, sizes, loadable):
     chain = dense_chain(low_bit_chain(seed, sizes))
     spec = size_engine(chain, SHAPE, loadable=loadable)
     assert EngineSpec.from_json(spec.to_json()) == spec
-    layers = [(*layer.weights.shape, layer.values) for layer in chain.dense_layers]
-    unpacked = unpack_weights(pack_network(chain, spec), spec, layers)
+    shapes, values = zip(*((n.weights.shape, n.values) for n in chain.dense_layers), strict=True)
+    unpacked = unpack_weights(pack_network(chain, spec), spec, shapes, values)
     for layer, weights in zip(chain.dense_layers, unpacked, strict=True):
         assert np.array_equal(weights, layer.weights)
 

@@ -34,7 +34,7 @@ def test_unpacking_gives_the_weights_back(graph, shape, loadable):
     spec = size_engine(chain, Shape.parse(shape), loadable=loadable)
     program = pack_network(chain, spec)
     from_words = as_words(program)["weights"].recut(spec.shape.lanes)
-    sizes = [(*layer.weights.shape, layer.values) for layer in chain.dense_layers]
+    sizes = [layer.weights.shape for layer in chain.dense_layers]
     unpacked = unpack_weights(program | {"weights": from_words}, spec, sizes)
     for layer, weights in zip(chain.dense_layers, unpacked, strict=True):
         assert np.array_equal(weights, layer.weights)

@@ -13,7 +13,6 @@ from bnn.convert.onnx import metadata, quantizers
 from bnn.convert.onnx.quantizers import plus, times
 from bnn.convert.onnx.rewrite import FLOAT32_WHOLE, affine_reach, exportable, reaches
 from bnn.convert.onnx.writer import Wire, Writer
-from bnn.convert.tidy import used
 from bnn.errors import BnnError
 from bnn.network import (
     Add,
@@ -64,7 +63,7 @@ def to_qonnx(graph: Graph, name: str, bipolar: bool = True) -> bytes:
     export = _Export(exportable(graph), bipolar)
     raw = Wire(export.fresh("raw"), export.graph.input.gives().sizes, graph.input.channels_first)
     wires: dict[str, Wire] = {}
-    for layer in used({n.name: n for n in export.graph.layers}, graph.outputs).values():
+    for layer in export.graph.used_layers():
         export.stem = layer.name
         wires[layer.name] = _write(layer, export, *[wires[n] for n in layer.sources] or [raw])
     outputs: dict[str, Wire] = {}

@@ -1,4 +1,4 @@
-"""The whole demo: camera → digit finder → engine → display, with the host link beside."""
+"""The whole demo: camera → digit finder → network → display, with the host link beside."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, always_comb, block, concat
 
-from bnn.pack.program import Program
-from bnn.pack.spec import EngineSpec
 from bnn.rtl.demo import display
 from bnn.rtl.demo.capture import CameraPins, capture
 from bnn.rtl.demo.display import BLANK, NO_CAMERA, NO_FRAMES, NO_NETWORK
@@ -16,12 +14,12 @@ from bnn.rtl.demo.sccb import camera_setup
 from bnn.rtl.demo.share import Channel, share
 from bnn.rtl.demo.vga import VgaPins, raster
 from bnn.rtl.demo.view import PICTURE_BYTES, picture_store, stored_digit, watch_samples
-from bnn.rtl.engine.core import engine
 from bnn.rtl.link import LinkSpec, host_link
 from bnn.rtl.link.uart import synchroniser
 from bnn.rtl.memory import Port
 from bnn.rtl.pixels import Pixels
 from bnn.rtl.signals import Clocking, Parts, bit, vector, wire
+from bnn.rtl.top import Design
 from bnn.rtl.vision import digit_finder
 from bnn.vision import Framing
 
@@ -31,11 +29,10 @@ PATIENCE_BITS = 23
 
 @dataclass(frozen=True)
 class SystemSpec:
-    """Without a `program`, the engine is loaded with `image_bytes` from `flash_address`."""
+    """With `image_bytes`, the `network` is an engine that loads them from `flash_address`."""
 
     framing: Framing
-    engine: EngineSpec
-    program: Program | None
+    network: Design
     link: LinkSpec
     stored_beats: tuple[int, ...]
     display_places: tuple[int, ...]
@@ -83,7 +80,8 @@ def system(
     spec: SystemSpec,
 ) -> Parts:
     """The clock is about 25 MHz, and also the camera's XCLK. A board's wrapper adds polarities."""
-    clocking, widths = Clocking(clock, resetn), (spec.engine.stream_width, spec.engine.output_width)
+    clocking, network = Clocking(clock, resetn), spec.network
+    widths = (network.input_width, network.output_width)
     camera, stored, local, host, running, design = (Channel.of_widths(*widths) for _ in range(6))
     health, pressed, inked, tx = Health(), bit(), bit(), bit()
     beats = Port.of_size(len(spec.stored_beats), widths[0])
@@ -115,12 +113,12 @@ def system(
         picture_store(clock, beats, peek),
         host_link(clocking, spec.link, uart_rx, tx, host.requests, host.replies, peek),
         wire(tx, uart_tx),
-        share(clocking, host, local, design if spec.program else running),
-        engine(clocking, design.requests, design.replies, spec.engine, spec.program),
+        share(clocking, host, local, running if spec.image_bytes else design),
+        network.core(clocking, design.requests, design.replies, *network.arguments),
     ]
     # VHDL-93 cannot read an output port, so the flash's pins have signals of their own.
     flash = FlashPins(bit(), bit(), bit(), flash_cipo)
-    if not spec.program:
+    if spec.image_bytes:
         boot = Channel.of_widths(*widths)
         parts.append(flash_boot(clocking, flash, spec.flash_address, spec.image_bytes, boot))
         parts.append(share(clocking, boot, running, design))

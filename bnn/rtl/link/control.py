@@ -166,6 +166,17 @@ def control(
 
 
 @block
+def opening(header: Header, work: Work, opens: SignalType) -> Parts:
+    """`opens` is high while an OPEN is carried out."""
+
+    @always_comb
+    def decode() -> None:
+        opens.next = header.command == OPEN and not work.listening
+
+    return decode
+
+
+@block
 def watchdog(
     clocking: Clocking, ticks: int, tick: SignalType, waiting: SignalType, expired: SignalType
 ) -> Parts:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from myhdl import SignalType, block
 
+from bnn.host.protocol import MAX_PAYLOAD
 from bnn.rtl.link.beats import beat_builder, beat_reader
-from bnn.rtl.link.control import Work, control, watchdog
+from bnn.rtl.link.control import Work, control, opening, watchdog
 from bnn.rtl.link.frames import Header, deframer, framer
+from bnn.rtl.link.queue import packet_queue
 from bnn.rtl.link.spec import LinkSpec
 from bnn.rtl.link.stores import BUFFER_BYTES, buffers, pages
 from bnn.rtl.link.uart import bit_clock, receiver, transmitter
@@ -41,17 +43,38 @@ def host_link(
     received, reply_byte, result, to_send = (vector(8) for _ in range(4))
     arrived, completing, expired, tick, taken, sent = (bit() for _ in range(6))
     response = (work.sequence, work.status, work.index, outgoing)
+    extras = []
+    if spec.queued_requests:
+        queued = Stream.of_width(len(requests.data))
+        extras.append(packet_queue(clocking, queued, requests, spec.queued_requests))
+    if spec.queued_replies:
+        queued = Stream.of_width(len(replies.data))
+        extras.append(packet_queue(clocking, replies, queued, spec.queued_replies))
+    sent_on = queued if spec.queued_requests else requests
+    read_back = queued if spec.queued_replies else replies
+    # A beat that no frame can hold is built up over several.
+    opens, spans_frames = bit(), len(requests.data) > 8 * MAX_PAYLOAD
+    if spans_frames:
+        extras.append(opening(header, work, opens))
     return (
         receiver(clocking, spec.bit_cycles, rx, received, arrived),
         deframer(clocking, received, arrived, work.listening, header, incoming),
-        control(clocking, header, completing, sent, expired, requests, replies, work),
+        control(clocking, header, completing, sent, expired, sent_on, read_back, work),
         watchdog(clocking, spec.patience_bits, tick, work.listening, expired),
         buffers(clock, work, incoming, result, outgoing),
         pages(clock, spec, header, work, outgoing.data, reply_byte, peek, result),
-        beat_builder(clock, work.listening, work.push, outgoing.data, requests.data, completing),
-        beat_reader(clocking, spec.reply_beat_bytes, replies, work.pull, reply_byte),
+        beat_builder(
+            clock,
+            opens if spans_frames else work.listening,
+            work.push,
+            outgoing.data,
+            sent_on.data,
+            completing,
+        ),
+        beat_reader(clocking, spec.reply_beat_bytes, read_back, work.pull, reply_byte),
         framer(clocking, work.sending, *response, sent, to_send, taken),
         bit_clock(clocking, spec.bit_cycles, tick),
         transmitter(clocking, tick, to_send, work.sending, taken, tx),
         [] if idle is None else wire(work.listening, idle),
+        extras,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from myhdl import block
 
-from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import Spec
 from bnn.rtl.dma.core import Pin
 from bnn.rtl.link.core import host_link
 from bnn.rtl.link.spec import LinkSpec
@@ -17,7 +17,7 @@ from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, vector, wire
 from bnn.rtl.top import instantiate
 
 
-def pins(engine: EngineSpec, shows_idle: bool) -> list[Pin]:
+def pins(design: Spec, shows_idle: bool) -> list[Pin]:
     """Those named `design_` and a port of the design go to that port."""
 
     def stream(prefix: str, width: int, is_output: bool) -> list[Pin]:
@@ -30,8 +30,8 @@ def pins(engine: EngineSpec, shows_idle: bool) -> list[Pin]:
         Pin("tx", 1, True),
         *([Pin("idle", 1, True)] if shows_idle else []),
         Pin("design_aresetn", 1, True),
-        *stream("design_s_axis_t", engine.stream_width, True),
-        *stream("design_m_axis_t", engine.output_width, False),
+        *stream("design_s_axis_t", design.stream_width, True),
+        *stream("design_m_axis_t", design.output_width, False),
     ]
 
 

@@ -1,0 +1,35 @@
+"""Choosing between the engine and the pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bnn.build.choose import NoFitError, Wishes, choose_engine
+from bnn.errors import BnnError
+from bnn.network import Graph, dense_chain
+
+
+def wants_engine(
+    graph: Graph, arch: str | None, engine_options: Sequence[str], wishes: Wishes
+) -> bool:
+    """Unless the user chose, the engine is taken if it can run the network at the pace asked for.
+
+    `engine_options` are those that were given, and that only the engine has.
+    """
+    if (arch := arch and arch.lower()) not in (None, "engine", "pipeline"):
+        raise BnnError(f"There is no architecture {arch!r}. Use engine or pipeline.")
+    if arch == "pipeline" and engine_options:
+        raise BnnError(f"{engine_options[0]} is for the engine. Give a pipeline --cycles.")
+    if arch or engine_options:
+        return arch != "pipeline"
+    try:
+        chain = dense_chain(graph)
+    except BnnError:
+        return False
+    try:
+        if wishes.cycles is not None:
+            choose_engine(chain, replace(wishes, device=None))
+    except NoFitError:
+        return False
+    return True

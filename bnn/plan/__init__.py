@@ -1,0 +1,1 @@
+"""A pipeline as plain data: its stages, their schedules and timing. See docs/pipeline.md."""

@@ -1,0 +1,279 @@
+"""What a stage is made of: a head that follows a schedule, then maps of one beat to one beat.
+
+A beat holds `lanes` values side by side, the first at bit 0. A value travels as its level,
+`(value − low) / step`. Lanes past a pixel's last channel hold anything.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from bnn.network import ValueSet
+from bnn.network.window import Window
+from bnn.pack.shape import ceil_div
+from bnn.plan.schedule import Schedule, Steps, at
+
+STATUS_BITS = 3
+
+
+@dataclass(frozen=True)
+class Format:
+    """A sample on a link: pixel after pixel, each in as many beats as its channels need."""
+
+    pixels: int
+    channels: int
+    lanes: int
+    values: ValueSet
+
+    @property
+    def pixel_beats(self) -> int:
+        return ceil_div(self.channels, self.lanes)
+
+    @property
+    def beats(self) -> int:
+        return self.pixels * self.pixel_beats
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.values.bits
+
+    def by_beat(self, per_channel: np.ndarray) -> np.ndarray:
+        """An array by channel as one by (beat, lane). Unused lanes repeat earlier channels."""
+        shape = (self.pixel_beats, self.lanes)
+        return per_channel[np.arange(math.prod(shape)).reshape(shape) % self.channels]
+
+
+class Head:
+    """A beat is given `latency` clocks after its step."""
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule.each_step(1)
+
+    @property
+    def latency(self) -> int:
+        return 0
+
+
+class Pass(Head):
+    """Hands each beat on to the maps."""
+
+
+@dataclass(frozen=True)
+class Intake(Head):
+    """Takes packets. A bad one still becomes a whole sample, and its status tells the reply."""
+
+    beats: int
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule.each_step(self.beats)
+
+
+@dataclass(frozen=True)
+class Reply(Head):
+    """Sends `beats` of each input in turn, as one packet. The last input is the status.
+
+    The status is read when the last `closing` beats are due. If it is bad, it replaces them.
+    """
+
+    beats: tuple[int, ...]
+    closing: int
+
+    @property
+    def schedule(self) -> Schedule:
+        ends, loops = np.cumsum([0, *self.beats]).tolist(), (sum(self.beats),)
+        takes = (at(loops, range(*span)) for span in pairwise(ends))
+        return Schedule(loops, (*takes, at(loops, -self.closing)), at(loops))
+
+
+@dataclass(frozen=True)
+class Join(Head):
+    """The inputs' beats side by side, or with `lanes`, added lane by lane."""
+
+    inputs: int
+    lanes: int | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule.each_step(1, inputs=self.inputs)
+
+    @property
+    def latency(self) -> int:
+        return 0 if self.lanes is None else self.inputs - 1
+
+
+@dataclass(frozen=True)
+class Regroup(Head):
+    """Each round has `narrow` beats on one side, and a wide beat for every `ratio` on the other."""
+
+    narrow: int
+    ratio: int
+
+    @property
+    def _loops(self) -> tuple[int, ...]:
+        return (ceil_div(self.narrow, self.ratio), self.ratio)
+
+    def _sides(self) -> tuple[Steps, Steps]:
+        loops, (whole, rest) = self._loops, divmod(self.narrow, self.ratio)
+        return at(loops, range(whole)) + at(loops, -1, range(rest)), at(loops, None, -1)
+
+
+class Gather(Regroup):
+    @property
+    def schedule(self) -> Schedule:
+        narrow, wide = self._sides()
+        return Schedule(self._loops, (narrow,), wide)
+
+
+class Scatter(Regroup):
+    """A wide beat stays on offer until its last part has gone."""
+
+    @property
+    def schedule(self) -> Schedule:
+        narrow, wide = self._sides()
+        return Schedule(self._loops, (wide,), narrow, looks=at(self._loops, None, 0))
+
+
+@dataclass(frozen=True)
+class Slide(Head):
+    """Walks over the padded picture, and gives each window as soon as its last pixel is there.
+
+    A window's taps go column by column. Padding has the level `fill` in every channel. The walk
+    starts only when the first pixel is on offer, so that latency does not depend on idle time.
+    """
+
+    window: Window
+    lengths: tuple[int, ...]
+    channels: int
+    fill: int
+
+    @property
+    def schedule(self) -> Schedule:
+        inside, closing = [], []
+        for axis, length in enumerate(self.lengths):
+            before, stride = self.window.padding[axis][0], self.window.stride[axis]
+            first = self.window.span(axis) - 1
+            last = first + (self.window.positions(axis, length) - 1) * stride
+            inside.append(range(before, before + length))
+            closing.append(range(first, last + 1, stride))
+        loops = tuple(max(a.stop, b.stop) for a, b in zip(inside, closing, strict=True))
+        return Schedule(loops, (at(loops, *inside),), at(loops, *closing), looks=at(loops, 0, 0))
+
+    @property
+    def latency(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Repeat(Head):
+    """Gives each pixel `across` times, and each row of `columns` pixels `down` times."""
+
+    down: int
+    columns: int
+    across: int
+
+    @property
+    def schedule(self) -> Schedule:
+        loops = (self.down, self.columns, self.across)
+        return Schedule(loops, (at(loops, 0, None, 0),), at(loops))
+
+
+@dataclass(frozen=True)
+class Reduce(Head):
+    """Each channel's greatest level, or sum of levels, over all the pixels of a sample."""
+
+    source: Format
+    greatest: bool
+
+    @property
+    def schedule(self) -> Schedule:
+        loops = (self.source.pixels, self.source.pixel_beats)
+        return Schedule(loops, (at(loops),), at(loops, -1))
+
+    @property
+    def latency(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class Label(Head):
+    """Hands on scores, one a beat, and then the number of the first of the greatest."""
+
+    classes: int
+
+    @property
+    def schedule(self) -> Schedule:
+        loops = (self.classes + 1,)
+        return Schedule(loops, (at(loops, range(self.classes)),), at(loops))
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """Turns each beat into one of the format `result`, `latency` clocks later.
+
+    Its tables are by (row, lane), and it goes on to the next row with every beat.
+    """
+
+    result: Format
+
+    @property
+    def latency(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(Map):
+    """`scale · level + offset`, which wraps. With `signed_bits`, it is worked out in so many bits,
+    and then held within the result's levels."""
+
+    scale: np.ndarray
+    offset: np.ndarray
+    signed_bits: int | None = None
+
+    @property
+    def latency(self) -> int:
+        return 1 + (self.signed_bits is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Search(Map):
+    """The number of rising thresholds that a level reaches, found one bit a clock."""
+
+    thresholds: np.ndarray
+
+    @property
+    def latency(self) -> int:
+        return self.result.values.bits
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Map):
+    """`entries[row, lane, level]`."""
+
+    entries: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Combine(Map):
+    """Each channel's greatest level, or sum of levels, over the taps of a window."""
+
+    taps: int
+    greatest: bool
+
+    @property
+    def latency(self) -> int:
+        return (self.taps - 1).bit_length()
+
+
+@dataclass(frozen=True, eq=False)
+class Winner(Map):
+    """Adds a lane with the number of the first of the greatest scores."""
+
+    @property
+    def latency(self) -> int:
+        return (self.result.lanes - 2).bit_length()

@@ -1,0 +1,49 @@
+"""An equal graph that costs less as a pipeline."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from bnn.network import Graph, Layer, Pool, Rescale, Threshold
+
+
+def prepared(graph: Graph) -> Graph:
+    """Only layers that an output needs, with thresholds moved before the max pools that feed them.
+
+    A pool then holds and compares levels, not sums.
+    """
+    layers = {layer.name: layer for layer in graph.used_layers()}
+    readers = graph.readers()
+    for layer in list(layers.values()):
+        if isinstance(layer, Threshold) and (moved := _before_pool(layer, layers, readers)):
+            layers = {n.name: n for old in layers.values() for n in moved.get(old.name, [old])}
+    return replace(graph, layers=tuple(layers.values()))
+
+
+def _before_pool(
+    threshold: Threshold, layers: dict[str, Layer], readers: dict[str, int]
+) -> dict[str, list[Layer]] | None:
+    """The layers that replace each of pool, negation and threshold."""
+    between = layers[threshold.sources[0]]
+    negation = between if isinstance(between, Rescale) and between.only_negates else None
+    pool = layers[negation.sources[0]] if negation else between
+    if not isinstance(pool, Pool) or pool.mode != "max" or pool.pad_value is not None:
+        return None
+    if readers[pool.name] > 1 or readers[between.name] > 1:
+        return None
+    signs = negation.scale if negation else np.ones(len(threshold.thresholds), int)
+    # `-x >= t` is `not x >= 1 - t`, so a falling channel counts the other way, and is turned after.
+    falls, given, values = signs < 0, threshold.thresholds, threshold.values
+    turned = np.where(falls[:, None], 1 - given[:, ::-1].clip(2 - 2**63), given)
+    name = pool.name
+    while name in layers:
+        name += "'"
+    early = Threshold(name, pool.sources, turned, values)
+    # Every layer keeps its name, for the user's settings. One that changes nothing costs nothing.
+    back = Rescale(threshold.name, threshold.sources, signs, falls * (values.low + values.high))
+    moved: dict[str, list[Layer]] = {threshold.name: [back]}
+    if negation:
+        moved[negation.name] = [replace(negation, scale=np.abs(signs))]
+    return moved | {pool.name: [early, replace(pool, sources=(name,))]}

@@ -1,0 +1,45 @@
+"""Synthesising a pipeline stage by stage, so that an unchanged stage is not synthesised again."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from bnn.build.devices import Device
+from bnn.files import digest, recall, remember
+from bnn.synth.toolchain import need_tool
+from bnn.synth.yosys import Synthesis, flow_for, run_yosys
+
+_TOP = "stage"
+# A stage that is synthesised alone gets these at its ports, and the whole design does not.
+_PADS = ("BUFG", "IBUF", "OBUF")
+
+
+def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Synthesis:
+    """The cells of each module but `top`, which only joins them, and under `top` their sum."""
+    flow, version = flow_for(device), need_tool("yosys").run(["-V"], work).split(" (")[0].strip()
+    modules = re.findall(r"^module (\w+)(.*?^endmodule)", verilog, re.DOTALL | re.MULTILINE)
+    texts = {
+        name: f"module {_TOP}{body.replace(name, _TOP)}\n" for name, body in modules if name != top
+    }
+
+    def cells(text: str) -> Counter[str]:
+        key = digest(version + flow.command + text)[:32]
+        if (known := recall("synthesis", key)) is not None:
+            return Counter(json.loads(known))
+        (folder := work / key).mkdir()
+        (folder / "stage.v").write_text(text, "utf-8")
+        found = run_yosys(folder, device, ["stage.v"], _TOP).cells[_TOP]
+        inner = Counter({cell: count for cell, count in found.items() if cell not in _PADS})
+        remember("synthesis", key, json.dumps(inner).encode())
+        return inner
+
+    largest_first = sorted(set(texts.values()), key=len, reverse=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = dict(zip(largest_first, pool.map(cells, largest_first), strict=True))
+    each = {name: results[text] for name, text in texts.items()}
+    return Synthesis(flow, each | {top: sum(each.values(), Counter())}, version)
