@@ -21,10 +21,17 @@ def test_network_is_binary_and_made_by_its_recipe(name):
     assert graph.input.thresholds.tolist() == [[127.5]] and graph.class_names == tuple("0123456789")
 
 
-@pytest.mark.parametrize("name", LEAST_ACCURACY)
+def test_the_convolutional_network_is_binary_and_made_by_its_recipe():
+    graph = bnn.load("mnist-conv").graph
+    assert Recipe(**graph.notes["recipe"]) == load_recipe("mnist-conv")
+    assert {layer.values for layer in graph.layers if hasattr(layer, "values")} == {BINARY}
+    assert [layer.kind for layer in graph.layers].count("conv") == 2
+
+
+@pytest.mark.parametrize("name", [*LEAST_ACCURACY, "mnist-conv"])
 def test_accuracy_on_the_test_digits(name, outside_data):
     network = bnn.load(name)
     test = held_out(outside_data / "mnist", network.graph)
-    accuracy = np.mean(network.reference_scores(test.x).argmax(axis=1) == test.y)
+    accuracy = np.mean(network.predict(test.x) == test.y)
     assert len(test) == 10_000
-    assert accuracy == network.graph.notes["accuracy"] >= LEAST_ACCURACY[name]
+    assert accuracy == network.graph.notes["accuracy"] >= LEAST_ACCURACY.get(name, 0.99)
