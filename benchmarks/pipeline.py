@@ -99,7 +99,7 @@ def unrolled(work, whole):
 
 
 def alkaid_luts(folder, weights, thresholds):
-    """Its inputs are bits of 0 and 1, which spares it the ±1 sums' doubling and offset."""
+    """Pipelined, as ours is. Its inputs of 0 and 1 spare it the ±1 sums' doubling and offset."""
     from alkaid.codegen import RTLModel
     from alkaid.trace import FVArray, trace
 
@@ -108,7 +108,7 @@ def alkaid_luts(folder, weights, thresholds):
     result = bits @ weights.T.astype(float)
     if thresholds is not None:
         result = result >= np.ceil((thresholds + weights.sum(axis=1)) / 2)
-    RTLModel(trace(bits, result), folder, "layer").write()
+    RTLModel(trace(bits, result), folder, "layer", latency_cutoff=2).write()
     sources = [path for path in (folder / "src").rglob("*.v") if "wrapper" not in path.name]
     (folder / "all.v").write_text("\n".join(path.read_text() for path in sources))
     return run_yosys(folder, XC7, ["all.v"], "layer").resources("layer").luts
