@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bnn.api.analysis import inspect as inspect
     from bnn.api.analysis import predict as predict
     from bnn.api.demo import build_demo as build_demo
+    from bnn.api.distilling import distill as distill
     from bnn.api.doctor import doctor as doctor
     from bnn.api.exporting import export as export
     from bnn.api.fitting import fit as fit
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from bnn.api.network import load as load
     from bnn.api.packing import pack_weights as pack_weights
     from bnn.api.quickstart import quickstart as quickstart
+    from bnn.api.segmenting import segment as segment
     from bnn.api.simulation import simulate as simulate
     from bnn.api.synthesis import synthesise as synthesise
     from bnn.api.tiling import tiled as tiled
@@ -34,6 +36,7 @@ _HOMES = {
     "Network": "network",
     "build_demo": "demo",
     "build_design": "hardware",
+    "distill": "distilling",
     "evaluate": "analysis",
     "export": "exporting",
     "import_model": "importing",
@@ -45,6 +48,7 @@ _HOMES = {
     "pack_weights": "packing",
     "predict": "analysis",
     "quickstart": "quickstart",
+    "segment": "segmenting",
     "simulate": "simulation",
     "doctor": "doctor",
     "fit": "fitting",

@@ -10,7 +10,8 @@ from bnn.errors import BnnError
 # Larq needs Keras 2, and TensorFlow settles which Keras it uses on first use.
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# With oneDNN, convolutions train twice as fast.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 @contextmanager

@@ -54,19 +54,39 @@ def inspect(network: NetworkLike) -> Summary:
     return summarise(load(network).graph)
 
 
-def evaluate(network: NetworkLike, data: DataLike, *, label: str | None = None) -> Evaluation:
+def evaluate(
+    network: NetworkLike,
+    data: DataLike,
+    *,
+    label: str | None = None,
+    bands: str | Sequence[str | int] = (),
+    sensor: str | None = None,
+    unlabelled: int | None = None,
+) -> Evaluation:
     """The accuracy, from 0 to 1, and each class's figures, on samples that did not train it.
 
-    `label` names a table's label column, where the network does not know it.
+    `label` names a table's label column, where the network does not know it. The other keywords
+    are for a folder of images and masks, whose samples are its labelled pixels.
     """
+    from bnn.api.segmenting import evaluate_scenes
     from bnn.data import held_out
+    from bnn.raster.dataset import holds_scenes, scenes_for
+    from bnn.raster.settings import RasterSettings
 
     network = load(network)
-    graph = network.graph
+    graph, settings = network.graph, RasterSettings(bands, sensor, unlabelled=unlabelled)
+    if holds_scenes(data):
+        scenes, unseen = scenes_for(str(data), graph, settings)
+        if not unseen:
+            raise BnnError(f"The network was trained on all of {data}. Give other images.")
+        return evaluate_scenes(graph, scenes)
+    if settings != RasterSettings():
+        raise BnnError("The data holds no images with masks. Leave out the settings for rasters.")
     if _is_spatial(graph):
         raise BnnError(
             f"The output {graph.outputs[0]!r} has the shape {graph.tensors[graph.outputs[0]].shape}"
-            ", so it labels each position and not the sample. `bnn predict` gives its label map."
+            ", so it labels each position and not the sample. Give a folder of images and masks; "
+            "`bnn predict` gives its label map."
         )
     split = held_out(data, graph, label)
     step = max(1, _CHUNK_SCORES // graph.classes)

@@ -21,6 +21,7 @@ class ClassFigures:
     precision: float
     recall: float
     f1: float
+    iou: float
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,12 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`macro_f1` is the mean over the classes that are in the data or were predicted.
+    """`macro_f1` and `mean_iou` are means over the classes that are in the data or were predicted.
 
     `confusion[label][predicted]` counts samples, and is None past 1,024 classes. `mistakes` holds
     its filled cells off the diagonal for any number of classes, the commonest first. `clipped`
     gives, for each column or channel that has any, the share of values beyond the input's span.
+    The `majority_` figures are those of always answering the commonest class.
     """
 
     accuracy: float
@@ -48,6 +50,9 @@ class Evaluation:
     confusion: list[list[int]] | None
     mistakes: list[Mistake]
     clipped: dict[str, float]
+    mean_iou: float
+    majority_accuracy: float
+    majority_macro_f1: float
 
 
 def compare(
@@ -59,7 +64,8 @@ def compare(
     )
     precision, recall = hits / np.maximum(1, chosen), hits / np.maximum(1, counts)
     f1 = 2 * hits / np.maximum(1, counts + chosen)
-    columns = (column.tolist() for column in (counts, chosen, precision, recall, f1))
+    iou, commonest = hits / np.maximum(1, counts + chosen - hits), int(counts.max())
+    columns = (column.tolist() for column in (counts, chosen, precision, recall, f1, iou))
     cells = labels.astype(np.int64) * size + predicted
     wrong, times = np.unique(cells[~right], return_counts=True)
     confusion = None
@@ -76,4 +82,7 @@ def compare(
             for n in np.argsort(-times, kind="stable")
         ],
         clipped,
+        float(iou[counts + chosen > 0].mean()),
+        commonest / len(labels),
+        2 * commonest / (commonest + len(labels)) / int(np.count_nonzero(counts)),
     )

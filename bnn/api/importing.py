@@ -10,17 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bnn.api import import_check
 from bnn.api.analysis import inspect
 from bnn.api.network import Network
 from bnn.api.summary import LayerSummary
-from bnn.convert import samples, source
+from bnn.convert import kinds, samples, source
 from bnn.convert.check import Check
-from bnn.convert.inputs import Scaling
-from bnn.convert.lowering import MAX_MODEL_BYTES
+from bnn.convert.inputs import given_scaling
 from bnn.data import DataLike, Dataset, load_data
 from bnn.errors import BnnError, CheckError
 from bnn.files import StrPath
@@ -76,18 +74,21 @@ def import_model(
     dataset = None if data is None else load_data(data)
     with _naming(path):
         opened = _open(path or model, input_shape, check)
-        scaling = _scaling(opened, input_scale, input_offset, input_threshold)
+        known = opened.known
+        scaling = given_scaling(
+            known.scaling, known.whole, input_scale, input_offset, input_threshold
+        )
         scaling = replace(scaling, raw_range=input_range or scaling.raw_range)
         if quantise:
             scaling = import_check.allowing_rounding(scaling, dataset)
         calibration = partial(import_check.calibration, dataset) if dataset else None
         lowered = source.lower(opened, scaling, quantise, calibration)
-        graph = opened.known.restore(lowered.graph)
+        graph = known.restore(lowered.graph)
         if input_range and graph.input.raw_range != lowered.graph.input.raw_range:
             graph = replace(
                 graph, layers=(replace(graph.input, raw_range=input_range), *graph.layers[1:])
             )
-        graph = _with_names(graph, class_names or opened.known.class_names, dataset)
+        graph = _with_names(graph, class_names or known.class_names, dataset)
         lowered = replace(lowered, graph=graph)
         compared = (
             import_check.compare(opened, lowered, scaling, dataset)
@@ -118,47 +119,17 @@ def import_model(
 
 
 def _open(model: Any, shape: Sequence[int] | None, use_tensorflow: bool) -> source.Source:
-    """A file's first bytes show its kind, whatever it is called."""
     from bnn.convert import keras
 
     if not isinstance(model, Path):
         if not hasattr(model, "to_json"):
             raise BnnError(f"A {type(model).__name__} is not a Keras model. Give one, or a file.")
         return keras.open_live(model, shape)
-    if not model.is_file():
-        raise BnnError("It is not a file. Give an .h5, .keras or .onnx file.")
-    if model.stat().st_size > MAX_MODEL_BYTES:
-        raise BnnError(f"It is larger than the limit of {MAX_MODEL_BYTES >> 20} MB.")
-    with model.open("rb") as file:
-        start = file.read(4)
-    if start in (b"\x89HDF", b"PK\x03\x04"):
-        return keras.open_file(model, start.startswith(b"PK"), shape, use_tensorflow)
+    if (kind := kinds.of_file(model)) is not kinds.Kind.ONNX:
+        return keras.open_file(model, kind is kinds.Kind.KERAS_ARCHIVE, shape, use_tensorflow)
     from bnn.convert.onnx.source import OnnxSource
 
     return OnnxSource(model, shape)
-
-
-def _scaling(
-    opened: source.Source,
-    scale: ArrayLike | None,
-    offset: ArrayLike | None,
-    threshold: ArrayLike | None,
-) -> Scaling:
-    if any(given is not None for given in (scale, offset, threshold)):
-        if opened.known.whole and any(
-            np.any(np.mod(n, 1)) for n in (scale, offset) if n is not None
-        ):
-            raise BnnError("The model takes whole numbers, and scales them itself. Give no scale.")
-        return Scaling(
-            1.0 if scale is None else scale, 0.0 if offset is None else offset, threshold
-        )
-    if opened.known.scaling is None:
-        raise BnnError(
-            "The model does not say how its input was scaled. Give --input-scale 1/255 if it took "
-            "pixels as 0 to 1, --input-scale 1/127.5 --input-offset -1 for -1 to 1, "
-            "--input-threshold 127 for 0 or 1, or --input-scale 1 if it took raw values."
-        )
-    return opened.known.scaling
 
 
 def _with_names(graph: Graph, names: Sequence[str], data: Dataset | None) -> Graph:

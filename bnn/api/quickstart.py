@@ -25,7 +25,7 @@ class QuickstartResult:
     """The accuracies are on all `count` held-out samples; the `simulations` may have run fewer."""
 
     accuracy: float
-    real_accuracy: float
+    real_accuracy: float | None
     count: int
     mismatches: int
     cycles_per_sample: float

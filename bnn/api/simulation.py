@@ -18,12 +18,16 @@ from bnn.data import DataLike, simulation_samples
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, dense_chain
+from bnn.network.raw import checked_batch
 from bnn.pack.schedule import bits_read
 from bnn.pack.sizing import check_fits
 from bnn.pack.spec import EngineSpec
 from bnn.plan.packets import has_label
 from bnn.plan.tiles import own_size
 from bnn.progress import note, working
+from bnn.raster.dataset import holds_scenes, scenes_for
+from bnn.raster.record import record_of
+from bnn.raster.scenes import covering
 from bnn.sim.check import check_build, choose_simulator, reasonable_count
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.tiled import TiledRun, check_tiled
@@ -84,8 +88,8 @@ def simulate(
     a `count` that it ends in reasonable time. On a loadable engine, each network to `load` runs
     in turn. `stall` is the chance that each stream pauses in a cycle.
 
-    An `image` is a picture, an `.npy` file or an array, of any size. It runs tile by tile, and the
-    stitched outputs are compared with the reference's for the whole image.
+    An `image` is a picture, a GeoTIFF, an `.npy` file or an array, of any size. It runs tile
+    by tile, and the stitched outputs are compared with the reference's for the whole image.
     """
     design = open_build(build)
     options = Options(stall, seed, Path(waveform) if waveform else None, vhdl_standard or "93")
@@ -196,6 +200,12 @@ def _samples(
                 f"The limit is {MAX_SYNTHETIC_SAMPLES:,} synthetic samples. Ask for fewer."
             )
         return synthetic_samples(graph, count), None, False
+    if len(graph.tensors[graph.outputs[0]].shape) == 3 and holds_scenes(data):
+        scenes, held_out = scenes_for(str(data), graph)
+        squares = covering(scenes, own_size(graph), record_of(graph).fill)
+        count = min(count or reasonable, len(squares))
+        x = squares.take(np.arange(count) * len(squares) // count).x
+        return checked_batch(graph.input, x), None, held_out
     split, held_out = simulation_samples(data, graph)
     # Data may be sorted by class, so a part of it is taken at even steps.
     count = min(count or reasonable, len(split))

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from bnn.api.network import Network, NetworkLike, load
 from bnn.data import read_samples
 from bnn.data.arrays import read_npy
+from bnn.data.dataset import check_size
 from bnn.data.folders import is_table
+from bnn.data.picture_input import picture_form
 from bnn.data.sources import naming
 from bnn.errors import BnnError
 from bnn.files import StrPath
@@ -24,7 +26,13 @@ from bnn.plan.tiles import (
     checked_image,
     image_size,
     plan_tiles,
+    scene_sizes,
 )
+from bnn.raster import reading
+from bnn.raster.labelling import filled
+from bnn.raster.record import reads_rasters, record_of
+from bnn.raster.settings import RasterSettings
+from bnn.raster.units import check_unit
 
 ImageLike = StrPath | ArrayLike
 
@@ -35,7 +43,7 @@ def tiled(
     """Every output of a fully convolutional network for one image, worked out tile by tile.
 
     The result equals the untiled one exactly, or else the sizes are refused. `image` is a raw
-    array, a picture or an `.npy` file. `tile` is like `"64x48"`, `(64, 48)` or `64`.
+    array, a picture, a GeoTIFF or an `.npy` file. `tile` is like `"64x48"`, `(64, 48)` or `64`.
 
     `run` takes a batch of raw tiles and returns their integer outputs, as `Network.outputs` does,
     or as one array if there is one output. The default is the CPU kernels.
@@ -57,7 +65,20 @@ def _read_image(path: Path, graph: Graph) -> np.ndarray:
     layer = any_size_input(graph)
     if is_table(path):
         raise BnnError(f"{path} is a table. Give the image as a picture or an .npy file.")
+    if reading.is_tiff(path) and (reads_rasters(graph) or picture_form(graph) is None):
+        return _read_scene(path, graph)
     if path.suffix.lower() != ".npy":
         return read_samples([path], Graph((layer,), (layer.name,)))[0]
     with naming(path):
         return checked_image(graph, read_npy(path))
+
+
+def _read_scene(path: Path, graph: Graph) -> np.ndarray:
+    """As `segment` sees it: filled in, and extended to a size that the stride allows."""
+    record = record_of(graph)
+    with reading.opened(path) as file:
+        bands = reading.used_bands(file, RasterSettings(), record.bands)
+        check_size("The scene", (*file.shape, len(bands)), 4)
+        pixels = reading.read(file, bands)
+        check_unit(record, pixels, "Save it in the network's unit")
+        return checked_image(graph, filled(pixels, scene_sizes(graph, file.shape)[0], record.fill))

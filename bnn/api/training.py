@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bnn.api.evaluation import Evaluation, compare
 from bnn.api.network import Network
-from bnn.data import DataLike, load_data
+from bnn.api.segmenting import evaluate_scenes
+from bnn.data import DataLike, Dataset, TableSettings, load_data
 from bnn.errors import BnnError
 from bnn.files import StrPath
+from bnn.network import Graph, reference
+from bnn.progress import note
+from bnn.raster.dataset import SceneSet, holds_scenes, load_scenes
+from bnn.raster.settings import RasterSettings
+from bnn.train.job import Samples, answers
+from bnn.train.prepare import Prepared, prepare
 from bnn.train.recipe import Recipe, load_recipe
-from bnn.train.run import run
+from bnn.train.run import Trained, run
 from bnn.train.settings import Bits
 
 
@@ -20,22 +29,55 @@ from bnn.train.settings import Bits
 class TrainingResult:
     """The accuracies, from 0 to 1, after the bitwise and the real-valued step.
 
-    Both are measured on `count` held-out samples. `larq_model` takes the encoded input in flat
-    rows: ±1, or the levels of `bnn.network.reference.encode`.
+    Both are measured on `count` held-out samples or pixels, as is `macro_f1`. `larq_model` takes
+    the encoded input in flat rows: ±1, or the levels of `bnn.network.reference.encode`.
     """
 
     network: Network
     accuracy: float
-    real_accuracy: float
+    real_accuracy: float | None
     validation_accuracy: float | None
     count: int
     larq_model: Any
+    macro_f1: float
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run keeps its state, and its network in the end."""
+
+    output: StrPath | None
+    checkpoint: StrPath | None
+    resume: bool
+
+    def __post_init__(self) -> None:
+        if self.output is not None and Path(self.output).is_dir():
+            raise BnnError(
+                f"{self.output} is a folder. Name a file for the network, such as net.bnn."
+            )
+        if self.resume and self.state is None:
+            raise BnnError("There is nothing to resume from. Name the output or the checkpoint.")
+
+    @property
+    def state(self) -> Path | None:
+        if self.checkpoint:
+            return Path(self.checkpoint)
+        return None if self.output is None else Path(f"{self.output}.checkpoint")
+
+    def deliver(self, graph: Graph) -> Network:
+        if self.output is None:
+            return Network(graph)
+        network = Network(graph, Path(self.output).stem)
+        network.save(self.output)
+        if self.state and not self.checkpoint:
+            self.state.unlink(missing_ok=True)
+        return network
 
 
 def train_network(
     recipe: Recipe | StrPath | None = None,
     *,
-    data: DataLike,
+    data: DataLike | SceneSet,
     layers: str | Sequence[int | Mapping[str, Any]] | None = None,
     epochs: int | None = None,
     seed: int | None = None,
@@ -54,15 +96,19 @@ def train_network(
     split: str | None = None,
     group: str | None = None,
     time: str | None = None,
+    bands: str | Sequence[str | int] | None = None,
+    sensor: str | None = None,
+    unlabelled: int | None = None,
     output: StrPath | None = None,
     checkpoint: StrPath | None = None,
     resume: bool = False,
 ) -> TrainingResult:
     """Train in two steps, lower the Larq model to integers, and check that the two agree.
 
-    `recipe` is a TOML file or a built-in name, and the keywords from `layers` to `time` override
-    its settings of the same names; those from `label` on are in its `[table]`. `epochs` counts
-    both steps, and a `sparsity` makes the weights ternary.
+    `recipe` is a TOML file or a built-in name, and the keywords from `layers` to `unlabelled`
+    override its settings of the same names; those from `label` on are in its `[table]`, and those
+    from `bands` on in its `[raster]`. `epochs` counts both steps, and a `sparsity` makes the
+    weights ternary.
 
     The state is saved after each epoch in `checkpoint`, or else beside `output` until that is
     written. A run continues from a checkpoint of the same recipe and data. With `resume`, the
@@ -72,29 +118,61 @@ def train_network(
     changes |= {"sparsity": sparsity, "validation": validation}
     changes |= {"bits": bits, "weight_bits": weight_bits, "activation_bits": activation_bits}
     changes |= {"input_bits": input_bits, "thermometer": thermometer}
-    table: dict[str, Any] = {"label": label, "columns": columns, "ignore": ignore}
-    table |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
-    settings = load_recipe(recipe).overridden(changes, table)
-    if output is not None and Path(output).is_dir():
-        raise BnnError(f"{output} is a folder. Name a file for the network, such as net.bnn.")
-    temporary = None if output is None or checkpoint else Path(f"{output}.checkpoint")
-    state_path = Path(checkpoint) if checkpoint else temporary
-    if resume and state_path is None:
-        raise BnnError("There is nothing to resume from. Name the output or the checkpoint.")
-
-    trained = run(settings, load_data(data, settings.table), state_path, resume)
-    network = (
-        Network(trained.graph) if output is None else Network(trained.graph, Path(output).stem)
+    changes |= {"label": label, "columns": columns, "ignore": ignore}
+    changes |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
+    changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
+    settings = load_recipe(recipe or ("segment" if holds_scenes(data) else None)).overridden(
+        changes
     )
-    if output is not None:
-        network.save(output)
-    if temporary:
-        temporary.unlink(missing_ok=True)
+    destination = Destination(output, checkpoint, resume)
+    prepared = prepare(settings, data_for(settings, data))
+    trained = run(prepared, destination.state, resume)
+    test, validation_accuracy = measure(prepared, trained)
+    notes = {**trained.graph.notes, "accuracy": test.accuracy}
     return TrainingResult(
-        network,
-        trained.accuracy,
+        destination.deliver(replace(trained.graph, notes=notes)),
+        test.accuracy,
         trained.real_accuracy,
-        trained.validation_accuracy,
-        trained.count,
+        validation_accuracy,
+        test.count,
         trained.model,
+        test.macro_f1,
     )
+
+
+def data_for(recipe: Recipe, data: DataLike | SceneSet) -> Dataset | SceneSet:
+    if isinstance(data, SceneSet):
+        return data
+    if not isinstance(data, Dataset) and holds_scenes(data):
+        if recipe.table != TableSettings():
+            raise BnnError(f"{data} is no table. Leave out the settings for tables.")
+        return load_scenes(Path(data), recipe.raster, recipe.validation)
+    if replace(recipe.raster, patch=RasterSettings().patch) != RasterSettings():
+        raise BnnError("The data holds no images with masks. Leave out the settings for rasters.")
+    return load_data(data, recipe.table)
+
+
+def measure(prepared: Prepared, trained: Trained) -> tuple[Evaluation, float | None]:
+    """The figures on the held-out samples, and the accuracy on those for validation, if any."""
+    graph, data, job = trained.graph, prepared.data, trained.job
+
+    def on_samples(samples: Samples) -> Evaluation:
+        names = [graph.class_name(label) for label in range(graph.classes)]
+        return compare(
+            *answers(samples, partial(reference.scores, graph), job.plan.chunk), names, {}
+        )
+
+    if isinstance(data, SceneSet):
+        test = evaluate_scenes(graph, data.test)
+        validation = evaluate_scenes(graph, data.validation) if data.validation else None
+    else:
+        test, validation = (
+            on_samples(job.test),
+            on_samples(job.validation) if job.validation else None,
+        )
+    if validation:
+        note(
+            f"Validation: {validation.accuracy:.2%} on {validation.count:,} labels, with a macro "
+            f"F1 of {validation.macro_f1:.2%}."
+        )
+    return test, validation.accuracy if validation else None

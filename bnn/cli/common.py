@@ -14,7 +14,9 @@ import typer
 if TYPE_CHECKING:
     from bnn.api.analysis import Prediction
 
-DATA_HELP = "mnist-5k, mnist, fashion-mnist, an .npz or .csv, or a folder of IDX, CSV or classes."
+DATA_HELP = (
+    "mnist-5k, mnist, fashion-mnist, an .npz or .csv, or a folder of IDX, CSV, classes or GeoTIFFs."
+)
 _MOST_SHOWN = 64
 
 Net = Annotated[str, typer.Argument(metavar="NET", help="A .bnn file, or a name like mnist-lfc.")]

@@ -21,6 +21,11 @@ _NAMES_WIDTH = 80
 def evaluation_lines(result: Evaluation) -> Iterator[str]:
     yield f"Accuracy: {result.accuracy:.2%} on {result.count:,} held-out samples"
     yield f"Macro F1: {result.macro_f1:.2%}"
+    yield f"Mean IoU: {result.mean_iou:.2%}"
+    yield (
+        f"Always answering the commonest class: {result.majority_accuracy:.2%}, with a macro F1 "
+        f"of {result.majority_macro_f1:.2%}"
+    )
     yield from clipping_lines(result.clipped)
     seen = [figures for figures in result.classes if figures.count or figures.predicted]
     if untested := [figures.name for figures in result.classes if not figures.count]:
@@ -48,10 +53,16 @@ def clipping_lines(clipped: dict[str, float]) -> list[str]:
 
 def _figures(classes: list[ClassFigures]) -> list[str]:
     rows = (
-        (f.label, f.name, f"{f.precision:9.1%}", f"{f.recall:6.1%}", f"{f.f1:6.1%}", f.count)
+        (
+            f.label,
+            f.name,
+            f"{f.precision:9.1%}",
+            *(f"{n:6.1%}" for n in (f.recall, f.f1, f.iou)),
+            f.count,
+        )
         for f in classes
     )
-    return table(("#", "Class", "Precision", "Recall", "    F1", "Count"), rows)
+    return table(("#", "Class", "Precision", "Recall", "    F1", "   IoU", "Count"), rows)
 
 
 def _matrix(result: Evaluation, seen: list[ClassFigures]) -> Iterator[str]:

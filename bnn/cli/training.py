@@ -9,7 +9,9 @@ from typing import Annotated, Any
 import typer
 
 import bnn
+from bnn.cli import options
 from bnn.cli.common import (
+    DATA_HELP,
     Data,
     Folder,
     Json,
@@ -32,6 +34,24 @@ def _encoding(text: str) -> Any:
 
 def _table(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Tables")
+
+
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file.")]
+RecipeName = Annotated[str | None, typer.Argument(help="A TOML file or a built-in name.")]
+Layers = Annotated[str | None, typer.Option(help="Hidden layers, like 256,256 or c32,p,c64,p,128.")]
+BothBits = Annotated[str | None, _width("Bits of weights and activations")]
+WeightBits = Annotated[str | None, _width("Bits of weights")]
+ActivationBits = Annotated[str | None, _width("Bits of activations")]
+InputBits = Annotated[int | None, _encoding("Round each input to a level of N bits.")]
+Validation = Annotated[
+    float | None, typer.Option(help="A share of the training samples to choose settings on.")
+]
+Checkpoint = Annotated[
+    Path | None, typer.Option(help="Where to keep the state. Default: beside the output.")
+]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Refuse to start afresh if there is no checkpoint.")
+]
 
 
 def quickstart(
@@ -57,20 +77,18 @@ def quickstart(
 
 def train(
     data: Data,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file.")],
-    recipe: Annotated[str | None, typer.Argument(help="A TOML file or a built-in name.")] = None,
-    layers: Annotated[
-        str | None, typer.Option(help="Hidden layers, like 256,256 or c32,p,c64,p,128.")
-    ] = None,
+    output: Output,
+    recipe: RecipeName = None,
+    layers: Layers = None,
     epochs: Epochs = None,
     seed: Seed = None,
     sparsity: Annotated[
         float | None, typer.Option(help="Make the weights ternary, with this share of zeros.")
     ] = None,
-    bits: Annotated[str | None, _width("Bits of weights and activations")] = None,
-    weight_bits: Annotated[str | None, _width("Bits of weights")] = None,
-    activation_bits: Annotated[str | None, _width("Bits of activations")] = None,
-    input_bits: Annotated[int | None, _encoding("Round each input to a level of N bits.")] = None,
+    bits: BothBits = None,
+    weight_bits: WeightBits = None,
+    activation_bits: ActivationBits = None,
+    input_bits: InputBits = None,
     thermometer: Annotated[int | None, _encoding("Compare each input with N thresholds.")] = None,
     label: Annotated[str | None, _table("COLUMN", "The column of the classes.")] = None,
     columns: Annotated[list[str] | None, _table("A,B", "The features. Default: the rest.")] = None,
@@ -80,15 +98,12 @@ def train(
     split: Annotated[str | None, _table("BY", "Hold out by file, time, group or random.")] = None,
     group: Annotated[str | None, _table("COLUMN", "Rows that stay together in a split.")] = None,
     time: Annotated[str | None, _table("COLUMN", "The column that orders the rows.")] = None,
-    validation: Annotated[
-        float | None, typer.Option(help="A share of the training samples to choose settings on.")
-    ] = None,
-    checkpoint: Annotated[
-        Path | None, typer.Option(help="Where to keep the state. Default: beside the output.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Refuse to start afresh if there is no checkpoint.")
-    ] = False,
+    bands: options.Bands = None,
+    sensor: options.Sensor = None,
+    unlabelled: options.Unlabelled = None,
+    validation: Validation = None,
+    checkpoint: Checkpoint = None,
+    resume: Resume = False,
     as_json: Json = False,
 ) -> None:
     """Train a real-valued network, then a bitwise one from it."""
@@ -113,16 +128,92 @@ def train(
         split=split,
         group=group,
         time=time,
+        bands=bands,
+        sensor=sensor,
+        unlabelled=unlabelled,
         output=output,
         checkpoint=checkpoint,
         resume=resume,
     )
-    figures = ("accuracy", "real_accuracy", "validation_accuracy", "count")
+    figures = ("accuracy", "real_accuracy", "validation_accuracy", "macro_f1", "count")
     report(
         {name: getattr(result, name) for name in figures} | {"files": [output]},
         as_json,
         [_accuracies(result.real_accuracy, result.accuracy, result.count), f"Wrote {output}."],
     )
+
+
+def distill(
+    teacher: Annotated[Path, typer.Argument(help="An .h5, .keras or ONNX file.")],
+    output: Output,
+    recipe: RecipeName = None,
+    data: Annotated[str | None, typer.Option(help=f"{DATA_HELP} Default: none.")] = None,
+    samples: Annotated[
+        int | None, typer.Option(metavar="N", help="Use only N training samples, or 0.")
+    ] = None,
+    synthetic: Annotated[
+        int | None, typer.Option(metavar="N", help="Samples to make. Default: where data is short.")
+    ] = None,
+    synthesis: Annotated[
+        str | None, typer.Option(metavar="HOW", help="Without data: recover (Keras) or generate.")
+    ] = None,
+    input_scale: options.InputScale = None,
+    input_offset: options.InputOffset = None,
+    input_threshold: options.InputThreshold = None,
+    input_range: options.InputRange = None,
+    classes: options.Classes = None,
+    layers: Layers = None,
+    epochs: Epochs = None,
+    seed: Seed = None,
+    bits: BothBits = None,
+    weight_bits: WeightBits = None,
+    activation_bits: ActivationBits = None,
+    input_bits: InputBits = None,
+    bands: options.Bands = None,
+    sensor: options.Sensor = None,
+    unlabelled: options.Unlabelled = None,
+    validation: Validation = None,
+    checkpoint: Checkpoint = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Train a small quantised student on the answers of a large float teacher."""
+    result = bnn.distill(
+        teacher,
+        recipe,
+        data=data,
+        samples=samples,
+        synthetic=synthetic,
+        synthesis=synthesis,
+        **options.input_keywords(input_scale, input_offset, input_threshold, input_range, classes),
+        layers=layers,
+        epochs=epochs,
+        seed=seed,
+        bits=_bits(bits),
+        weight_bits=_bits(weight_bits),
+        activation_bits=_bits(activation_bits),
+        input_bits=input_bits,
+        bands=bands,
+        sensor=sensor,
+        unlabelled=unlabelled,
+        validation=validation,
+        output=output,
+        checkpoint=checkpoint,
+        resume=resume,
+    )
+    lines = [
+        f"Parameters: {result.parameters:,}, which is {result.size_ratio:.1f} times fewer than the "
+        f"teacher's {result.teacher_parameters:,}",
+        f"The teacher's label on {result.agreement:.2%} of synthetic samples. Without data, the "
+        "accuracy is unknown."
+        if result.accuracy is None
+        else f"Accuracy on {result.count:,} held-out labels: {result.accuracy:.2%}; the teacher "
+        f"has {result.teacher_accuracy:.2%}\n"
+        f"Macro F1: {result.macro_f1:.2%}; the teacher has {result.teacher_macro_f1:.2%}",
+        f"Wrote {output}.",
+    ]
+    figures = {key: value for key, value in vars(result).items() if key != "network"}
+    report(figures | {"files": [output]}, as_json, lines)
 
 
 def _bits(text: str | None) -> int | str | None:
@@ -137,8 +228,9 @@ def _names(lists: list[str] | None) -> list[str] | None:
     return [name.strip() for row in rows for name in row if name.strip()]
 
 
-def _accuracies(real: float, bitwise: float, count: int) -> str:
-    return f"Accuracy on {count:,} held-out samples: {real:.2%} real-valued, {bitwise:.2%} bitwise"
+def _accuracies(real: float | None, bitwise: float, count: int) -> str:
+    first = "" if real is None else f"{real:.2%} real-valued, "
+    return f"Accuracy on {count:,} held-out samples: {first}{bitwise:.2%} bitwise"
 
 
-COMMANDS = (quickstart, train)
+COMMANDS = (quickstart, train, distill)

@@ -72,6 +72,29 @@ class Scaling:
         return text + f" + {numbers(self.offset)}" * bool(np.any(self.offset))
 
 
+def given_scaling(
+    known: Scaling | None,
+    whole: bool,
+    scale: ArrayLike | None,
+    offset: ArrayLike | None,
+    threshold: ArrayLike | None,
+) -> Scaling:
+    """The user's, or else the one that the model settles. `whole` says that it takes integers."""
+    if any(given is not None for given in (scale, offset, threshold)):
+        if whole and any(np.any(np.mod(n, 1)) for n in (scale, offset) if n is not None):
+            raise BnnError("The model takes whole numbers, and scales them itself. Give no scale.")
+        return Scaling(
+            1.0 if scale is None else scale, 0.0 if offset is None else offset, threshold
+        )
+    if known is None:
+        raise BnnError(
+            "The model does not say how its input was scaled. Give --input-scale 1/255 if it took "
+            "pixels as 0 to 1, --input-scale 1/127.5 --input-offset -1 for -1 to 1, "
+            "--input-threshold 127 for 0 or 1, or --input-scale 1 if it took raw values."
+        )
+    return known
+
+
 def begin(
     shape: tuple[int, ...], channels_first: bool, scaling: Scaling, as_levels: bool
 ) -> tuple[Lowering, Real]:

@@ -31,7 +31,7 @@ def divide(split: Split, method: str, share: float) -> tuple[Split, Split]:
     elif method == "time":
         aside = _latest(split, share)
     else:
-        aside = _whole_units(split.origins["unit"], split.y, share)
+        aside = whole_units(split.origins["unit"], split.y, share)
     return split.take(_clear_of(split, aside)), split.take(aside)
 
 
@@ -69,11 +69,17 @@ def _after_cut(when: np.ndarray, share: float) -> np.ndarray:
     return when >= moments[1 + np.abs(earlier[1:] / len(when) - (1 - share)).argmin()]
 
 
-def _whole_units(units: np.ndarray, y: np.ndarray, share: float) -> np.ndarray:
-    """Files or groups that bring each class near its share, and never take the last of one."""
+def whole_units(
+    units: np.ndarray, y: np.ndarray, share: float, times: np.ndarray | None = None
+) -> np.ndarray:
+    """Files or groups that bring each class near its share, and never take the last of one.
+
+    `times` is the number of samples that each entry stands for.
+    """
     codes, members = np.unique(units, return_inverse=True)
-    totals = np.bincount(y)
-    pairs, counts = np.unique(members * len(totals) + y, return_counts=True)
+    totals = np.bincount(y, times)
+    pairs, places = np.unique(members * len(totals) + y, return_inverse=True)
+    counts = np.bincount(places, times)
     edges = np.flatnonzero(np.diff(pairs // len(totals))) + 1
     contents = list(zip(np.split(pairs % len(totals), edges), np.split(counts, edges), strict=True))
     held, chosen = np.zeros_like(totals), np.zeros(len(codes), bool)
@@ -89,9 +95,9 @@ def _whole_units(units: np.ndarray, y: np.ndarray, share: float) -> np.ndarray:
         if np.abs(gaps + sizes / totals[classes]).sum() < np.abs(gaps).sum():
             choose(unit)
     # Classes that are still untested get their smallest unit, while most samples stay behind.
-    weights = np.bincount(members)
+    weights = np.bincount(members, times)
     for unit in np.argsort(weights, kind="stable").tolist():
         untested = not chosen[unit] and not held[contents[unit][0]].all()
-        if untested and (not held.any() or held.sum() + weights[unit] <= len(y) / 2):
+        if untested and (not held.any() or held.sum() + weights[unit] <= totals.sum() / 2):
             choose(unit)
     return chosen[members]

@@ -46,13 +46,14 @@ class Axis:
     def __init__(self, graph: Graph, index: int) -> None:
         self.layers, self.outputs, self.index = graph.layers, graph.outputs, index
         self.scales: dict[str, Fraction] = {}
-        padded = [Fraction(0)]
+        padded, spans = [Fraction(0)], Fraction(0)
         for layer in self.layers:
             scale, *others = {self.scales[name] for name in layer.sources} or {Fraction(1)}
             if others:
                 layer.refuse("joins branches of different strides, so it cannot be tiled")
             if isinstance(layer, Windowed):
                 padded.append(max(layer.window.padding[index]) / scale)
+                spans += (layer.window.span(index) - 1) / scale
                 scale /= layer.stride[index]
             elif isinstance(layer, Upsample):
                 scale *= layer.factor[index]
@@ -60,6 +61,8 @@ class Axis:
         self.stride = math.lcm(*(scale.denominator for scale in self.scales.values()))
         self.margin = self.rounded_up(math.ceil(max(padded)))
         """No padding of a tile this far from the image's edges lies outside the image."""
+        self.reach = math.ceil(spans) + self.stride
+        """No cell depends on more pixels than this."""
         self.own = graph.input.channels_last_shape[index]
         self._multiples = self._averages(self._lengths(self.own)) if self.own else {}
 

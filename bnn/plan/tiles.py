@@ -26,6 +26,7 @@ Runner = Callable[[np.ndarray], Mapping[str, ArrayLike] | ArrayLike]
 MAX_TILE_SIDE = 2**20
 # Bounds the memory that the tiles and outputs of one batch take.
 _BATCH_VALUES = 2**20
+_SCENE_TILE = 256
 _SIDES = {1: ("length",), 2: ("height", "width")}
 
 
@@ -90,6 +91,16 @@ def plan_tiles(graph: Graph, tile: TileLike, size: Sequence[int]) -> Tiling:
     sides = zip(_axes(graph), own_size(fitted), size, strict=True)
     spans = tuple(checked_spans(axis, side, n, length) for (side, axis), n, length in sides)
     return Tiling(fitted, tuple(size), spans)
+
+
+def scene_sizes(graph: Graph, size: Sequence[int]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The least size from `size` on that the network's stride allows, and a good tile for it."""
+    padded, tile = [], []
+    for (_, axis), length in zip(_axes(graph), size, strict=True):
+        side = max(_SCENE_TILE, 4 * axis.reach)
+        padded.append(length + ((axis.own or 0) - length) % axis.stride)
+        tile.append(min(padded[-1], side + ((axis.own or 0) - side) % axis.stride))
+    return tuple(padded), tuple(tile)
 
 
 def at_tile(graph: Graph, tile: TileLike) -> Graph:

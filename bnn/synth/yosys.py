@@ -115,6 +115,8 @@ def run_yosys(
     for source in sources:
         _move_rom_contents(work / source)
     script = [f"read_verilog {' '.join(sources)}"]
+    # Yosys 0.72 stops with an assertion when it encodes the digit finder's states anew.
+    script.append('setattr -set fsm_encoding "none" w:*searcher_state')
     if apart:
         script.append(f"setattr -mod -set keep_hierarchy 1 {apart}")
     if large_ram:

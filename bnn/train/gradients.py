@@ -15,7 +15,9 @@ class _AsFullConvolution:
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         *window, share, neurons = kernel.shape
         inside = np.kron(np.eye(self.groups), np.ones((share, neurons // self.groups)))
-        full = tf.tile(kernel, [*(1 for _ in window), self.groups, 1]) * inside.astype(np.float32)
+        full = tf.tile(kernel, [*(1 for _ in window), self.groups, 1]) * tf.cast(
+            inside, kernel.dtype
+        )
         return super().convolution_op(inputs, full)  # type: ignore[misc]
 
     # Keras sends grouped convolutions through XLA, which a full one does not need.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -11,37 +13,57 @@ from bnn.train.checkpoint import Checkpoint
 from bnn.train.plan import Plan
 from bnn.train.recipe import Recipe
 
+if TYPE_CHECKING:
+    from bnn.train.supply import Supply
+
 # Short runs get smaller batches, so that they still have about this many updates.
 _LEAST_BATCHES = 1000
 _LEAST_BATCH_SIZE = 16
 
+Teach = Callable[[np.ndarray], np.ndarray]
+"""From a raw batch to logits, with the classes last."""
+
+
+class Samples(Protocol):
+    """A `Split`, or squares that are cut from scenes on demand. A label of -1 is none."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, rows: np.ndarray | slice) -> Split: ...
+
 
 @dataclass(frozen=True)
 class Job:
-    """`test` and `validation` are only measured, and never steer the run.
-
-    `views` are other versions of `train.x`, which then take its place.
-    """
+    """`test` and `validation` are only measured, and never steer the run."""
 
     recipe: Recipe
     plan: Plan
-    train: Split
-    test: Split
-    validation: Split | None = None
+    supply: Supply
+    test: Samples
+    validation: Samples | None = None
     checkpoint: Checkpoint | None = None
-    views: np.ndarray | None = None
-
-    def samples(self, rows: np.ndarray, epoch: int) -> np.ndarray:
-        """Training samples. Each goes through its views in turn, out of step with the next."""
-        if self.views is None:
-            return self.train.x[rows]
-        return self.views[(rows + epoch) % len(self.views), rows]
+    teacher: Teach | None = None
 
     @property
     def batch_size(self) -> int:
-        fitting = max(_LEAST_BATCH_SIZE, len(self.train) * self.recipe.epochs // _LEAST_BATCHES)
-        return min(self.recipe.batch_size, fitting, len(self.train))
+        count = len(self.supply)
+        fitting = max(_LEAST_BATCH_SIZE, count * self.recipe.epochs // _LEAST_BATCHES)
+        return min(self.recipe.batch_size, fitting, count)
 
     @property
     def batches_per_epoch(self) -> int:
-        return len(self.train) // self.batch_size
+        return len(self.supply) // self.batch_size
+
+
+def answers(samples: Samples, score: Teach, chunk: int) -> tuple[np.ndarray, np.ndarray]:
+    """The true and the predicted class of everything that has a label."""
+    true, predicted = [], []
+    for start in range(0, len(samples), chunk):
+        part = samples.take(slice(start, start + chunk))
+        true.append(part.y[part.y >= 0])
+        predicted.append(score(part.x).argmax(axis=-1)[part.y >= 0])
+    return np.concatenate(true), np.concatenate(predicted)
+
+
+def accuracy(samples: Samples, score: Teach, chunk: int) -> float:
+    return float(np.mean(np.equal(*answers(samples, score, chunk))))

@@ -2,45 +2,48 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from bnn.backend import keras, tf
+from bnn.backend import keras, larq, tf
 from bnn.errors import BnnError
+from bnn.train import models, speed
+from bnn.train.job import Job
+from bnn.train.loss import Loss
+from bnn.train.quantizers import LearningSign
 
 # Biases count in units of a sum and the temperature in powers of e, so both need larger steps.
 _BIAS_SPEED = 10
 _WARMUP_SHARE = 0.02
+_BOP_THRESHOLD = 1e-6
+_BOP_RATE = 1e-3
 
 
 class Learner:
-    """Adam on a cosine schedule, over the cross-entropy of the logits times one learned factor.
+    """Adam on a cosine schedule, over the loss of each output's logits times a learned factor."""
 
-    `factors` holds each output's last layer. The losses of the outputs are added.
-    """
-
-    def __init__(
-        self,
-        model: keras.Model,
-        factors: list[keras.layers.Rescaling],
-        rate: float,
-        batches: int,
-        label_smoothing: float,
-    ) -> None:
-        self.model = model
-        self._label_smoothing = label_smoothing
-        self._factors = factors
-        self._log_factors = [tf.Variable(0.0) for _ in factors]
+    def __init__(self, job: Job, model: keras.Model, batches: int, bitwise: bool) -> None:
+        recipe, self.model = job.recipe, model
+        self._loss = Loss(recipe, job.supply.counts)
+        self._factors = [models.factor_layer(model, node) for node in job.plan.outputs]
+        self._log_factors = [tf.Variable(0.0) for _ in self._factors]
+        self._signs = [each for each in model.submodules if isinstance(each, LearningSign)]
+        self._soft_batches = recipe.gradual * batches
+        rate = recipe.learning_rate if bitwise else recipe.real_learning_rate
         biases = [layer.bias for layer in model.layers if getattr(layer, "use_bias", False)]
-        others = [v for v in model.trainable_variables if not any(v is bias for bias in biases)]
+        flipped = models.binary_kernels(model, job.plan) if bitwise and recipe.bop else []
+        others = [v for v in model.trainable_variables if not any(v is n for n in biases + flipped)]
         self._groups = [others, [*biases, *self._log_factors]]
-        self._optimizers = [_adam(rate, batches), _adam(rate * _BIAS_SPEED, batches)]
+        self._optimizers: list[Any] = [_adam(rate, batches), _adam(rate * _BIAS_SPEED, batches)]
         self._variables = [*model.variables, *self._log_factors]
         for optimizer, group in zip(self._optimizers, self._groups, strict=True):
             optimizer.build(group)
             self._variables += optimizer.variables
-        # XLA speeds up dense layers only, and can take many minutes to compile pooled branches.
-        dense = all(len(layer.output.shape) == 2 for layer in model.layers)
-        self.learn = tf.function(self._learn, jit_compile=dense, autograph=False)
+        if flipped:
+            self._add_bop(flipped, batches)
+        jit = speed.uses_xla(recipe, job.plan)
+        self.learn = tf.function(self._learn, jit_compile=jit, autograph=False)
 
     def state(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._variables]
@@ -56,20 +59,28 @@ class Learner:
         for layer, log_factor in zip(self._factors, self._log_factors, strict=True):
             layer.scale *= float(tf.exp(log_factor))
 
-    def _loss(self, logits: tf.Tensor, log_factor: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        losses = keras.losses.categorical_crossentropy(
-            tf.one_hot(labels, logits.shape[1]),
-            logits * tf.exp(log_factor),
-            from_logits=True,
-            label_smoothing=self._label_smoothing,
-        )
-        return tf.reduce_mean(losses)
+    def _add_bop(self, kernels: list[tf.Variable], batches: int) -> None:
+        rates = keras.optimizers.schedules.CosineDecay(_BOP_RATE, batches)
+        bop = larq.optimizers.Bop(_BOP_THRESHOLD, rates)
+        # Its averages exist only after a step, and one without gradients leaves just the signs.
+        bop.apply_gradients((tf.zeros_like(kernel), kernel) for kernel in kernels)
+        self._groups.append(kernels)
+        self._optimizers.append(bop)
+        self._variables += bop.variables()
 
-    def _learn(self, inputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    def _learn(self, inputs: tf.Tensor, labels: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
+        if self._soft_batches:
+            done = tf.cast(self._optimizers[0].iterations, tf.float32)
+            for sign in self._signs:
+                sign.softness = tf.maximum(0.0, 1 - done / self._soft_batches)
         with tf.GradientTape() as tape:
             outputs = tf.nest.flatten(self.model(inputs, training=True))
-            pairs = zip(outputs, self._log_factors, strict=True)
-            loss = tf.add_n([self._loss(logits, factor, labels) for logits, factor in pairs])
+            loss = tf.add_n(
+                [
+                    self._loss(tf.cast(logits, tf.float32) * tf.exp(factor), labels, taught)
+                    for logits, factor in zip(outputs, self._log_factors, strict=True)
+                ]
+            )
         gradients = tape.gradient(loss, self._groups)
         for optimizer, slopes, group in zip(self._optimizers, gradients, self._groups, strict=True):
             optimizer.apply_gradients(zip(slopes, group, strict=True))

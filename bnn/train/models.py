@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from bnn.backend import keras, larq
+from bnn.backend import keras, larq, tf
 from bnn.network import Add, Conv, Dense, Pool, Upsample, Weighted
-from bnn.train import gradients, quantizers
+from bnn.train import gradients, quantizers, speed
 from bnn.train.layer_spec import GLOBAL, INPUT
 from bnn.train.plan import Node, Plan
 from bnn.train.quantizers import Form
@@ -19,6 +19,16 @@ from bnn.train.recipe import Recipe
 
 def build_model(recipe: Recipe, plan: Plan, form: Form) -> keras.Model:
     """A model that takes flat rows of the input's values. It is Sequential unless it branches."""
+    narrow = form is not Form.FINISHED and speed.uses_bfloat16(recipe, plan)
+    users_policy = keras.mixed_precision.global_policy()
+    keras.mixed_precision.set_global_policy("mixed_bfloat16" if narrow else "float32")
+    try:
+        return _joined(recipe, plan, form)
+    finally:
+        keras.mixed_precision.set_global_policy(users_policy)
+
+
+def _joined(recipe: Recipe, plan: Plan, form: Form) -> keras.Model:
     encoded = plan.input.gives()
     rows = keras.Input((encoded.size,), name="bits")
     layers: list[keras.layers.Layer] = []
@@ -44,7 +54,7 @@ def build_model(recipe: Recipe, plan: Plan, form: Form) -> keras.Model:
             own = _unweighted(node, form, tuple(sources[0].shape[1:-1]))
         own += _normalising(recipe, node)
         if node.activation_bits:
-            own += quantizers.activation(form, node.activation_bits, name)
+            own += quantizers.activation(form, node.activation_bits, name, recipe.peaked_gradient)
             # As is Larq's custom, a sign is the input quantizer of the layer that alone reads it.
             if quantizers.is_sign(node.activation_bits) and _feeds_one_kernel(plan, node):
                 signs[name] = own.pop()
@@ -69,6 +79,10 @@ def gain(recipe: Recipe, node: Node) -> float:
 
 def factor_layer(model: keras.Model, node: Node) -> keras.layers.Rescaling:
     return model.get_layer(f"scale{node.number}")
+
+
+def binary_kernels(model: keras.Model, plan: Plan) -> list[tf.Variable]:
+    return [model.get_layer(n.layer.name).kernel for n in plan.weighted if n.weight_bits == 1]
 
 
 def _feeds_one_kernel(plan: Plan, node: Node) -> bool:

@@ -21,6 +21,10 @@ from bnn.train.layer_spec import GLOBAL, INPUT, NO_ACTIVATION, LayerSpec, Sizes,
 from bnn.train.recipe import Recipe
 from bnn.train.settings import Bits, activation_values, nearest, weight_values
 
+# These bound the memory that a model takes outside training.
+_MOST_VALUES = 2**25
+_MOST_SAMPLES = 2000
+
 
 @dataclass(frozen=True)
 class Node:
@@ -59,11 +63,27 @@ class Plan:
     def weighted(self) -> list[Node]:
         return [node for node in self.nodes if node.weight_bits]
 
+    @property
+    def neuron_parameters(self) -> int:
+        """What is learned beside the weights: a bias for a score, and two for a batch norm."""
+        counts = (1 if node.is_output else 2 * bool(node.activation_bits) for node in self.nodes)
+        return sum(n * node.result.channels for n, node in zip(counts, self.nodes, strict=True))
+
+    @property
+    def chunk(self) -> int:
+        """The samples for which all layers' results may be held at once."""
+        return max(1, min(_MOST_SAMPLES, _MOST_VALUES // sum(self.sizes)))
+
+    @property
+    def chunk_of_a_layer(self) -> int:
+        return _MOST_VALUES // max(self.sizes)
+
     def readers(self, name: str) -> list[Node]:
         return [node for node in self.nodes for source in node.layer.sources if source == name]
 
 
-def make_plan(recipe: Recipe, input_layer: Input, classes: int) -> Plan:
+def make_plan(recipe: Recipe, input_layer: Input, classes: int, by_pixel: bool = False) -> Plan:
+    """With `by_pixel`, an output is a 1 × 1 convolution, which labels every pixel."""
     tensors = {INPUT: checked_result(input_layer, {})}
     _check_size(input_layer, tensors[INPUT])
     spreads = {INPUT: _spread(tensors[INPUT])}
@@ -80,7 +100,8 @@ def make_plan(recipe: Recipe, input_layer: Input, classes: int) -> Plan:
                 None if spec.activation_bits == NO_ACTIVATION else spec.activation_bits
             )
         source = tensors[spec.sources[0]]
-        layer = _stand_in(spec, source, weight_bits, classes, MAX_WEIGHTS - weights)
+        shaped = _by_pixel(spec, source, input_layer, classes) if by_pixel else spec
+        layer = _stand_in(shaped, source, weight_bits, classes, MAX_WEIGHTS - weights)
         weights += _trained_weights(layer)
         result = checked_result(layer, tensors)
         _check_size(layer, result)
@@ -119,6 +140,20 @@ def _named(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
         if spec.kind != "output":
             readable.append(name)
     return named
+
+
+def _by_pixel(spec: LayerSpec, source: Tensor, input_layer: Input, classes: int) -> LayerSpec:
+    if spec.kind == "dense" or spec.size == GLOBAL:
+        _refuse(spec, "takes in the whole picture, so it cannot label pixels. Use a convolution")
+    if spec.kind != "output":
+        return spec
+    if source.shape[:-1] != input_layer.shape[:-1]:
+        _refuse(
+            spec,
+            f"would label {source.shape[:-1]} cells of {input_layer.shape[:-1]} pixels. Use same "
+            "padding, upsample as much as you pool, and choose a patch that the pooling divides",
+        )
+    return replace(spec, kind="conv", channels=classes, size=1)
 
 
 def _stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, room: int) -> Layer:

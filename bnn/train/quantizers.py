@@ -59,19 +59,45 @@ def weight_levels(shadow: tf.Tensor, bits: int) -> tf.Tensor:
     return tf.stop_gradient(values.low + values.step * steps) + (scaled - tf.stop_gradient(scaled))
 
 
-def sign(form: Form, bits: Bits, name: str) -> keras.layers.Layer:
+class LearningSign(keras.layers.Layer):
+    """The sign, with the gradient of x clipped to ±1, or if `peaked` of that x times (2 − |x|).
+
+    While `softness` is above 0, that share of the result is the smooth function itself.
+    """
+
+    def __init__(self, peaked: bool, name: str) -> None:
+        super().__init__(name=name)
+        self.peaked = peaked
+        self.softness: tf.Tensor | None = None
+
+    def call(self, sums: tf.Tensor) -> tf.Tensor:
+        softness = None if self.softness is None else tf.cast(self.softness, sums.dtype)
+
+        @tf.custom_gradient
+        def sign(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            result, room = larq.math.sign(x), tf.nn.relu(1 - tf.abs(x))
+            if softness is not None:
+                result *= 1 - softness * (tf.square(room) if self.peaked else room)
+            return result, lambda slope: slope * (2 * room if self.peaked else tf.sign(room))
+
+        return sign(sums)
+
+
+def sign(form: Form, bits: Bits, name: str, peaked: bool) -> keras.layers.Layer:
     """The sign of 0 is +1. A ternary activation is 0 between -0.5 and 0.5."""
     if form is Form.REAL:
         return keras.layers.Activation("tanh", name=name)
-    if bits == 1:
-        return larq.quantizers.SteSign(name=name)
-    return larq.quantizers.SteTern(0.5, name=name)
+    if bits != 1:
+        return larq.quantizers.SteTern(0.5, name=name)
+    if form is Form.QUANTIZED:
+        return LearningSign(peaked, name)
+    return larq.quantizers.SteSign(name=name)
 
 
-def activation(form: Form, bits: Bits, name: str) -> list[keras.layers.Layer]:
+def activation(form: Form, bits: Bits, name: str, peaked: bool) -> list[keras.layers.Layer]:
     """Layers from a normalised sum to its level: a sign, or a ReLU with an upper end."""
     if is_sign(bits):
-        return [sign(form, bits, f"{name}.sign")]
+        return [sign(form, bits, f"{name}.sign", peaked)]
     assert isinstance(bits, int)
     rounding = (
         keras.layers.ReLU(max_value=1, name=f"{name}.levels")

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from bnn.data import TableSettings
 from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
+from bnn.raster.settings import RasterSettings
 from bnn.train.layer_spec import LayerSpec, read_layer
 from bnn.train.settings import WIDTHS, Bits, check_keys, is_width, with_both_widths
 from bnn.train.short_form import parse_layers
@@ -31,7 +32,7 @@ _ENCODINGS = ("input_threshold", "input_bits", "thermometer")
 _OPTIONAL_WHOLE_RANGES = {"input_bits": (1, 8), "thermometer": (1, 255)}
 _RANGES = {
     "sparsity": (0.01, 0.99),
-    "real_share": (0.01, 0.99),
+    "real_share": (0, 1),
     "real_learning_rate": (1e-6, 1),
     "learning_rate": (1e-6, 1),
     "label_smoothing": (0, 0.5),
@@ -39,7 +40,15 @@ _RANGES = {
     "shift": (0, 64),
     "rotation": (0, 180),
     "zoom": (0, 0.5),
+    "warp": (0, 16),
+    "gradual": (0, 0.95),
+    "balance": (0, 1),
+    "teacher_weight": (0, 1),
+    "temperature": (0.25, 32),
 }
+_SWITCHES = ("batch_norm", "mirror", "peaked_gradient", "bop", "recalibrate")
+_OPTIONAL_SWITCHES = ("xla", "bfloat16")
+_SECTIONS = {"table": TableSettings, "raster": RasterSettings}
 
 
 @dataclass(frozen=True)
@@ -73,14 +82,27 @@ class Recipe:
     thermometer: int | None = None
     input_shape: tuple[int, ...] | None = None
     table: TableSettings = field(default_factory=TableSettings)
+    raster: RasterSettings = field(default_factory=RasterSettings)
+    warp: float = 0.0
+    mirror: bool = False
+    balance: float = 0.0
+    gradual: float = 0.8
+    peaked_gradient: bool = True
+    bop: bool = False
+    recalibrate: bool = True
+    teacher_weight: float = 0.9
+    temperature: float = 2.0
+    xla: bool | None = None
+    bfloat16: bool | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", self._read_layers())
-        if isinstance(self.table, Mapping):
-            check_keys(self.table, [each.name for each in fields(TableSettings)])
-            object.__setattr__(self, "table", TableSettings(**self.table))
-        if not isinstance(self.table, TableSettings):
-            self._refuse("table", "a section, [table]")
+        for key, kind in _SECTIONS.items():
+            if isinstance(section := getattr(self, key), Mapping):
+                check_keys(section, [each.name for each in fields(kind)])
+                object.__setattr__(self, key, kind(**section))
+            if not isinstance(getattr(self, key), kind):
+                self._refuse(key, f"a section, [{key}]")
         if (shape := self.input_shape) is not None:
             listed = isinstance(shape, list | tuple) and 1 <= len(shape) <= 3
             if not listed or not all(type(size) is int and size > 0 for size in shape):
@@ -94,7 +116,7 @@ class Recipe:
 
     @property
     def augments(self) -> bool:
-        return bool(self.shift or self.rotation or self.zoom)
+        return bool(self.shift or self.rotation or self.zoom or self.warp or self.mirror)
 
     @property
     def specs(self) -> list[LayerSpec]:
@@ -117,19 +139,26 @@ class Recipe:
         plain["layers"] = [n if isinstance(n, int) else n.table() for n in self.layers]
         return json.loads(json.dumps({name: plain[name] for name in names if name not in unused}))
 
-    def overridden(self, changes: Mapping[str, Any], table: Mapping[str, Any]) -> Recipe:
-        """With a command's options, other than None. They displace what contradicts them."""
-        changes = with_both_widths({k: v for k, v in changes.items() if v is not None})
+    def overridden(self, options: Mapping[str, Any]) -> Recipe:
+        """With a command's options, other than None. They displace what contradicts them.
+
+        Those of a section go by their plain names.
+        """
+        changes = with_both_widths({k: v for k, v in options.items() if v is not None})
+        table, raster = (
+            {each.name: changes.pop(each.name) for each in fields(kind) if each.name in changes}
+            for kind in _SECTIONS.values()
+        )
         if changes.keys() & _ENCODINGS:
             changes = dict.fromkeys(_ENCODINGS) | changes
         if "sparsity" in changes:
             changes = {"weights": "ternary", "weight_bits": 1} | changes
         elif "weight_bits" in changes:
             changes["weights"] = "binary"
-        table = {key: value for key, value in table.items() if value is not None}
         if "window" in table:
             table = {"hop": None} | table
-        return replace(self, **changes, table=replace(self.table, **table))
+        changes |= {"table": replace(self.table, **table), "raster": replace(self.raster, **raster)}
+        return replace(self, **changes)
 
     def _read_layers(self) -> tuple[int | LayerSpec, ...]:
         given: Any = self.layers
@@ -162,8 +191,9 @@ class Recipe:
         for key, (low, high) in _RANGES.items():
             if not _is_number(getattr(self, key)) or not low <= getattr(self, key) <= high:
                 self._refuse(key, f"a number from {low:g} to {high:g}")
-        if type(self.batch_norm) is not bool:
-            self._refuse("batch_norm", "true or false")
+        for key in (*_SWITCHES, *(k for k in _OPTIONAL_SWITCHES if getattr(self, k) is not None)):
+            if type(getattr(self, key)) is not bool:
+                self._refuse(key, "true or false")
         if self.input_threshold is not None and not _is_number(self.input_threshold):
             self._refuse("input_threshold", "a number")
 

@@ -1,4 +1,4 @@
-"""A whole training run: from a recipe and data to a checked integer network."""
+"""A whole training run: from a prepared job to a checked integer network."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from bnn.convert.keras import lower_trained
-from bnn.data import Dataset, Split, provenance
+from bnn.data import Split
 from bnn.network import Graph, reference
 from bnn.progress import note
 from bnn.train import encoding
-from bnn.train.job import Job
-from bnn.train.prepare import prepare
-from bnn.train.recipe import Recipe
+from bnn.train.checkpoint import Checkpoint
+from bnn.train.job import Job, Teach
+from bnn.train.prepare import Prepared
+from bnn.train.supply import Varied
 from bnn.vision.framing import SIDE
 
 # The check holds every layer's results for all of its samples.
@@ -26,51 +27,53 @@ _CHECKED_VALUES = 2**24
 
 @dataclass(frozen=True)
 class Trained:
+    """`job` is the one that ran, whose validation samples may have gone through the camera."""
+
     graph: Graph
     model: Any
-    accuracy: float
-    real_accuracy: float
-    validation_accuracy: float | None
-    count: int
+    real_accuracy: float | None
+    job: Job
 
 
-def run(recipe: Recipe, data: Dataset, checkpoint: Path | None, resume: bool) -> Trained:
-    """Everything that can be refused is refused before TensorFlow loads."""
-    job = prepare(recipe, data, checkpoint)
+def run(prepared: Prepared, checkpoint: Path | None, resume: bool) -> Trained:
+    """Without a teacher, everything that can be refused is refused before TensorFlow loads."""
+    job = prepared.job
+    if checkpoint:
+        job = replace(job, checkpoint=Checkpoint.of_run(checkpoint, job.recipe, *prepared.arrays))
     saved = job.checkpoint.load(required=resume) if job.checkpoint else None
-    if recipe.scenes:
+    if job.recipe.scenes:
         job = _through_camera(job)
     note("Loading TensorFlow")
     from bnn.train import two_step
 
     model, real_accuracy = two_step.train_model(job, saved)
+    larq = two_step.scorer(model, partial(encoding.as_values, job.plan.input))
+    graph, equal = _lowered(job, model, larq)
+    notes: dict[str, Any] = {"recipe": job.recipe.settings(), "real_accuracy": real_accuracy}
+    notes |= {"labels_equal_to_larq": equal} | prepared.notes
+    graph = replace(_with_output_names(graph, job), notes=notes, front_end=prepared.front_end)
+    graph = replace(graph, class_names=prepared.data.class_names)
+    return Trained(graph, model, real_accuracy, job)
+
+
+def _lowered(job: Job, model: Any, larq: Teach) -> tuple[Graph, int]:
+    """The integer network, and the held-out samples on which all its labels are Larq's."""
     checked = max(1, min(_CHECKED_SAMPLES, _CHECKED_VALUES // sum(job.plan.sizes)))
-    graph, _ = lower_trained(model, job.plan.input, job.test.x[:checked])
-    labels = _labels(graph, job.test)
-    encode = partial(encoding.as_values, job.plan.input)
-    differing = np.flatnonzero(labels != two_step.held_out_labels(job, model, encode))
+    graph, _ = lower_trained(model, job.plan.input, job.test.take(slice(checked)).x)
+    differing: list[int] = []
+    for start in range(0, len(job.test), job.plan.chunk):
+        x = job.test.take(slice(start, start + job.plan.chunk)).x
+        differs = reference.scores(graph, x).argmax(axis=-1) != larq(x).argmax(axis=-1)
+        differing += (start + np.flatnonzero(differs.reshape(len(x), -1).any(axis=1))).tolist()
     for start in range(0, len(differing), checked):
         # This fails unless float32 rounding at a boundary explains each difference.
-        lower_trained(model, job.plan.input, job.test.x[differing[start : start + checked]])
-    accuracy, equal = float(np.mean(labels == job.test.y)), len(labels) - len(differing)
-    agreement = f"all {equal:,} samples"
-    if len(differing):
-        agreement = f"{equal:,} of {len(labels):,} samples; float32 rounding explains the rest"
-    note(f"Bitwise network: {accuracy:.2%}, with Larq's label on {agreement}.")
-    validation_accuracy = None
-    if job.validation:
-        validation_accuracy = float(np.mean(_labels(graph, job.validation) == job.validation.y))
-        note(f"Validation: {validation_accuracy:.2%} on {len(job.validation):,} samples.")
-    notes = {
-        "recipe": job.recipe.settings(),
-        "accuracy": accuracy,
-        "real_accuracy": real_accuracy,
-        "labels_equal_to_larq": equal,
-        provenance.NOTES_KEY: provenance.describe(data.name, job.train, job.test),
-    }
-    graph = _with_output_names(graph, job)
-    graph = replace(graph, class_names=data.class_names, notes=notes, front_end=data.front_end)
-    return Trained(graph, model, accuracy, real_accuracy, validation_accuracy, len(labels))
+        lower_trained(model, job.plan.input, job.test.take(np.array(differing[start:][:checked])).x)
+    count, equal = len(job.test), len(job.test) - len(differing)
+    agreement = f"{equal:,} of {count:,} samples; float32 rounding explains the rest"
+    note(
+        f"Bitwise network: Larq's labels on {agreement if differing else f'all {count:,} samples'}."
+    )
+    return graph, equal
 
 
 def _with_output_names(graph: Graph, job: Job) -> Graph:
@@ -89,11 +92,9 @@ def _through_camera(job: Job) -> Job:
         views = camera_views(split.x.reshape(-1, SIDE, SIDE), split.y, count, seed)
         return views.reshape(count, *split.x.shape)
 
-    recipe, validation = job.recipe, job.validation
-    if validation:
+    recipe, supply, validation = job.recipe, job.supply, job.validation
+    assert isinstance(supply, Varied)
+    if isinstance(validation, Split):
         validation = Split(seen(validation, 1, recipe.seed + 1)[0], validation.y)
-    return replace(job, views=seen(job.train, recipe.scenes, recipe.seed), validation=validation)
-
-
-def _labels(graph: Graph, split: Split) -> np.ndarray:
-    return reference.scores(graph, split.x).argmax(axis=1)
+    supply = replace(supply, views=seen(supply.train, recipe.scenes, recipe.seed))
+    return replace(job, supply=supply, validation=validation)

@@ -5,92 +5,111 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from bnn.backend import keras, tf
 from bnn.progress import note
-from bnn.train import augment, encoding, models, variables
+from bnn.train import encoding, models, variables
 from bnn.train.checkpoint import State
-from bnn.train.job import Job
+from bnn.train.job import Job, Teach, accuracy
 from bnn.train.learner import Learner
+from bnn.train.lessons import Lessons
 from bnn.train.quantizers import Form
 
 Encoder = Callable[[np.ndarray], np.ndarray]
 
 _BATCHES_BETWEEN_SPARSITY_FIXES = 16
 _STATISTICS_SAMPLES = 10_000
-_CHUNK = 2000
-# Bounds the memory of a model's largest tensor, outside training.
-_MOST_VALUES = 2**25
 _SECONDS_BETWEEN_NOTES = 2
 
 
-def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, float]:
-    """The finished Larq model, and the accuracy that the real-valued step reached."""
-    recipe, plan = job.recipe, job.plan
+@dataclass(frozen=True)
+class _Step:
+    """`model` learns from some of the run's `batches`."""
+
+    model: keras.Model
+    encode: Encoder
+    batches: range
+    bitwise: bool = False
+    real_accuracy: float | None = None
+
+
+def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, float | None]:
+    """The finished Larq model, and the accuracy that the real-valued step reached, if it ran."""
+    recipe, plan, lessons = job.recipe, job.plan, Lessons(job)
     total = max(2, recipe.epochs * job.batches_per_epoch)
     # The steps divide batches and not epochs, so that a run of one epoch has both.
-    switch = min(max(1, round(total * recipe.real_share)), total - 1)
+    switch = round(total * recipe.real_share)
+    switch = min(max(1, switch), total - 1) if 0 < recipe.real_share < 1 else switch
     encode = partial(encoding.as_values, plan.input)
-    model = models.build_model(recipe, plan, Form.QUANTIZED)
+    model, real = (models.build_model(recipe, plan, form) for form in (Form.QUANTIZED, Form.REAL))
+    first = _Step(real, _real_encoder(job), range(switch))
     if saved:
         note(f"Resuming in epoch {saved.batches // job.batches_per_epoch + 1}.")
 
-    if saved and saved.real_accuracy is not None:
+    if saved and saved.batches > switch:
         real_accuracy = saved.real_accuracy
     else:
-        real, real_encode = models.build_model(recipe, plan, Form.REAL), _real_encoder(job)
         variables.initialise(real, recipe, plan)
-        _run_step(job, real, real_encode, range(switch), saved, None)
-        _measure_batch_norm(job, real, real_encode)
-        real_accuracy = float(np.mean(held_out_labels(job, real, real_encode) == job.test.y))
+        real_accuracy = _train_real(job, first, lessons, saved) if switch else None
         variables.start_shadows(real, model, plan)
         saved = None
-    note(f"Real-valued network: {real_accuracy:.2%} on {len(job.test):,} held-out samples.")
+    if real_accuracy is not None:
+        note(f"Real-valued network: {real_accuracy:.2%} on the held-out samples.")
 
-    _run_step(job, model, encode, range(switch, total), saved, real_accuracy)
+    if switch < total:
+        _run_step(
+            job, _Step(model, encode, range(switch, total), True, real_accuracy), lessons, saved
+        )
+    else:
+        variables.round_without_training(real, model, recipe, plan)
     finished = models.build_model(recipe, plan, Form.FINISHED)
     variables.finish(model, finished, recipe, plan)
-    _measure_batch_norm(job, finished, encode)
+    if recipe.recalibrate:
+        _measure_batch_norm(job, finished, encode)
     return finished, real_accuracy
 
 
-def held_out_labels(job: Job, model: keras.Model, encode: Encoder) -> np.ndarray:
-    """The answers of the model's first output, for the held-out samples."""
-    chunk = max(1, min(_CHUNK, _MOST_VALUES // sum(job.plan.sizes)))
-    chunks = np.split(job.test.x, range(chunk, len(job.test), chunk))
-    logits = (tf.nest.flatten(model(encode(x), training=False))[0] for x in chunks)
-    return np.concatenate([each.numpy().argmax(1) for each in logits])
+def scorer(model: keras.Model, encode: Encoder) -> Teach:
+    """The logits of the model's first output."""
+
+    def logits(x: np.ndarray) -> np.ndarray:
+        return tf.cast(tf.nest.flatten(model(encode(x), training=False))[0], tf.float32).numpy()
+
+    return logits
+
+
+def _train_real(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> float:
+    _run_step(job, step, lessons, saved)
+    if job.recipe.recalibrate:
+        _measure_batch_norm(job, step.model, step.encode)
+    return accuracy(job.test, scorer(step.model, step.encode), job.plan.chunk)
 
 
 def _real_encoder(job: Job) -> Encoder:
     layer = job.plan.input
     if job.recipe.real_inputs == "bits" or layer.thresholds.shape[1] > 1:
         return partial(encoding.as_values, layer)
-    return partial(encoding.as_scaled, layer, spread=encoding.spread_around(layer, job.train.x))
+    spread = encoding.spread_around(layer, _usual_samples(job))
+    return partial(encoding.as_scaled, layer, spread=spread)
+
+
+def _usual_samples(job: Job) -> np.ndarray:
+    count = min(_STATISTICS_SAMPLES, max(job.plan.chunk_of_a_layer, 2 * job.batch_size))
+    rng = np.random.default_rng(job.recipe.seed)
+    return job.supply.plain(rng.permutation(len(job.supply))[:count])
 
 
 def _measure_batch_norm(job: Job, model: keras.Model, encode: Encoder) -> None:
-    count = min(_STATISTICS_SAMPLES, max(_MOST_VALUES // max(job.plan.sizes), 2 * job.batch_size))
-    rows = np.random.default_rng(job.recipe.seed).permutation(len(job.train))[:count]
-    variables.measure_batch_norm(model, encode(job.samples(rows, 0)))
+    variables.measure_batch_norm(model, encode(_usual_samples(job)))
 
 
-def _run_step(
-    job: Job,
-    model: keras.Model,
-    encode: Encoder,
-    batches: range,
-    saved: State | None,
-    real_accuracy: float | None,
-) -> None:
-    """Train on some batches of the run. The step is the bitwise one once the real one is done."""
-    recipe, bitwise = job.recipe, real_accuracy is not None
-    rate = recipe.learning_rate if bitwise else recipe.real_learning_rate
-    factors = [models.factor_layer(model, node) for node in job.plan.outputs]
-    learner = Learner(model, factors, rate, len(batches), recipe.label_smoothing)
+def _run_step(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> None:
+    recipe, model, batches = job.recipe, step.model, step.batches
+    learner = Learner(job, model, len(batches), step.bitwise)
     if saved:
         learner.restore(saved.variables)
     done = saved.batches if saved else batches.start
@@ -98,21 +117,21 @@ def _run_step(
     while done < batches.stop:
         epoch = done // job.batches_per_epoch
         stop = min((epoch + 1) * job.batches_per_epoch, batches.stop)
-        draw = _batch_drawer(job, epoch)
+        lesson = lessons.epoch(epoch)
         losses = []
-        for batch in range(done, stop):
-            if bitwise and (batch - batches.start) % _BATCHES_BETWEEN_SPARSITY_FIXES == 0:
+        for number in range(done, stop):
+            if step.bitwise and (number - batches.start) % _BATCHES_BETWEEN_SPARSITY_FIXES == 0:
                 variables.restore_sparsity(model, recipe, job.plan)
-            x, y = draw(batch % job.batches_per_epoch)
-            losses.append(learner.learn(encode(x), y).numpy())
+            batch, taught = lesson(number % job.batches_per_epoch)
+            losses.append(learner.learn(step.encode(batch.x), batch.y, taught).numpy())
         done = stop
         if job.checkpoint:
-            job.checkpoint.save(State(done, learner.state(), real_accuracy))
+            job.checkpoint.save(State(done, learner.state(), step.real_accuracy))
         if done == batches.stop or time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
-            step = _step_name(job) if bitwise else "real-valued"
-            note(f"Epoch {epoch + 1} of {recipe.epochs}, {step}: loss {np.mean(losses):.4f}")
+            name = _step_name(job) if step.bitwise else "real-valued"
+            note(f"Epoch {epoch + 1} of {recipe.epochs}, {name}: loss {np.mean(losses):.4f}")
             noted = time.monotonic()
-    if bitwise:
+    if step.bitwise:
         variables.restore_sparsity(model, recipe, job.plan)
     learner.finish()
 
@@ -120,20 +139,3 @@ def _run_step(
 def _step_name(job: Job) -> str:
     widths = frozenset(node.weight_bits for node in job.plan.weighted)
     return "binary" if widths == {1} else "ternary" if widths == {"ternary"} else "quantised"
-
-
-def _batch_drawer(job: Job, epoch: int) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
-    """An epoch's batches follow from the seed alone, so a resumed run sees the same ones."""
-    rng = np.random.default_rng([job.recipe.seed, epoch])
-    order = rng.permutation(len(job.train))
-    if job.recipe.augments:
-        transforms = augment.random_transforms(job.recipe, job.train.x.shape[1:], len(order), rng)
-
-    def draw(number: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = order[number * job.batch_size :][: job.batch_size]
-        x = job.samples(rows, epoch)
-        if job.recipe.augments:
-            x = augment.transform(x, transforms[rows])
-        return x, job.train.y[rows]
-
-    return draw

@@ -32,6 +32,22 @@ def start_shadows(real: keras.Model, quantized: keras.Model, plan: Plan) -> None
         kernel.assign(tf.tanh(kernel))
 
 
+def round_without_training(
+    real: keras.Model, quantized: keras.Model, recipe: Recipe, plan: Plan
+) -> None:
+    """Rounding rescales a layer's weights. Where no batch norm undoes that, its bias follows."""
+    restore_sparsity(quantized, recipe, plan)
+    for node in plan.weighted:
+        if models.has_bias(recipe, node):
+            layers = [model.get_layer(node.layer.name) for model in (real, quantized)]
+            before, after = (n.kernel_quantizer(tf.constant(n.kernel.numpy())) for n in layers)
+            before, after = tf.cast(before, tf.float32), tf.cast(after, tf.float32)
+            growth = float(tf.reduce_sum(after * after) / tf.reduce_sum(before * after))
+            layers[1].bias.assign(layers[0].bias * growth)
+            factor = models.factor_layer(real, node).scale
+            models.factor_layer(quantized, node).scale = factor / growth
+
+
 def restore_sparsity(model: keras.Model, recipe: Recipe, plan: Plan) -> None:
     """Rescale each ternary layer's shadow weights so that the chosen share quantizes to 0."""
     for node in plan.weighted:
@@ -69,7 +85,8 @@ def measure_batch_norm(model: keras.Model, inputs: np.ndarray) -> None:
     for layer, keys in zip(layers, sources, strict=True):
         given = [values[key] for key in keys]
         if isinstance(layer, keras.layers.BatchNormalization):
-            mean, variance = tf.nn.moments(given[0], axes=list(range(len(given[0].shape) - 1)))
+            sums = tf.cast(given[0], tf.float32)
+            mean, variance = tf.nn.moments(sums, axes=list(range(len(sums.shape) - 1)))
             layer.moving_mean.assign(mean)
             layer.moving_variance.assign(variance)
         unread.subtract(keys)

@@ -252,6 +252,8 @@ def test_the_check_catches_one_flipped_weight(monkeypatch):
         return weights
 
     monkeypatch.setattr(functions, "quantised_kernel", flipped)
+    # In the last layer, the flip shows only where it changes the order of the classes.
+    backend().keras.utils.set_random_seed(0)
     with pytest.raises(bnn.CheckError, match=r"'first_sign' differs .* more than rounding"):
         imported(chain(30, dense(20, name="first"), dense(3)))
     with pytest.raises(bnn.CheckError, match="'scores' differs"):

@@ -316,5 +316,5 @@ def test_training_rows_are_recognised_in_arrays_of_any_shape(tmp_path, shape):
 def test_training_warns_of_copied_files(tmp_path, capsys, copied):
     for n in range(4):
         write_table(tmp_path / "xz"[n // 2] / f"{n}.csv", readings(40, n // 2 if copied else n))
-    prepare(load_recipe(None), load_data(tmp_path), None)
+    prepare(load_recipe(None), load_data(tmp_path))
     assert ("100% of the held-out rows" in capsys.readouterr().err) == copied

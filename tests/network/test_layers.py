@@ -120,11 +120,12 @@ def test_upsampling_and_rescaling():
 def test_a_free_height_and_width_take_any_size():
     conv = Conv("conv", (), np.ones((2, 3, 3, 1)), padding=(1, 1, 1, 1))
     graph = chain_graph([byte_input(None, None, 1), conv])
-    for size in ((4, 9), (1, 1)):
-        raw = np.random.default_rng(0).integers(0, 256, (2, *size))
+    # Without its axis of channels, a batch that is one pixel wide would be a lone picture.
+    for size, channels in (((4, 9), ()), ((1, 1), (1,))):
+        raw = np.random.default_rng(0).integers(0, 256, (2, *size, *channels))
         fixed = chain_graph([byte_input(*size, 1), conv])
         assert_array_equal(bnn.Network(graph).scores(raw), reference.scores(fixed, raw))
-        assert reference.scores(graph, raw[0, ..., None]).shape == (1, *size, 2)
+        assert reference.scores(graph, raw[0].reshape(*size, 1)).shape == (1, *size, 2)
 
 
 @pytest.mark.parametrize(("most", "bits"), [(2**25 - 1, 25), (2**25, 26), (2**60 - 1, 60)])

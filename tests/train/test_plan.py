@@ -22,7 +22,7 @@ def layer(kind, source=None, **settings):
 
 
 def shapes(recipe, data=FEW):
-    return [node.result.shape for node in prepare(recipe, data, None).plan.nodes]
+    return [node.result.shape for node in prepare(recipe, data).job.plan.nodes]
 
 
 @pytest.mark.parametrize("text", ["8,16", "8x16", "8-16", " 8; 16, ", "8 X 16"])
@@ -116,15 +116,15 @@ def test_layers_are_refused_by_name_before_tensorflow(layers, message, capsys):
 
 
 def test_options_displace_the_settings_that_they_contradict():
-    assert load_recipe("ternary").overridden({"bits": 4}, {}).weight_width == 4
-    assert load_recipe("low-bit").overridden({"sparsity": 0.3}, {}).weight_width == "ternary"
-    assert load_recipe("mnist-tfc").overridden({"thermometer": 3}, {}).input_threshold is None
-    both = Recipe().overridden({"bits": 4, "activation_bits": 2}, {})
+    assert load_recipe("ternary").overridden({"bits": 4}).weight_width == 4
+    assert load_recipe("low-bit").overridden({"sparsity": 0.3}).weight_width == "ternary"
+    assert load_recipe("mnist-tfc").overridden({"thermometer": 3}).input_threshold is None
+    both = Recipe().overridden({"bits": 4, "activation_bits": 2})
     assert (both.weight_bits, both.activation_bits) == (4, 2)
     windows = Recipe(table={"label": "state", "window": 100, "hop": 100})
-    assert windows.overridden({}, {"window": 8}).table == TableSettings("state", window=8)
+    assert windows.overridden({"window": 8}).table == TableSettings("state", window=8)
     with pytest.raises(BnnError, match="Choose one"):
-        Recipe().overridden({"sparsity": 0.5, "weight_bits": 4}, {})
+        Recipe().overridden({"sparsity": 0.5, "weight_bits": 4})
 
 
 def test_checkpoints_of_the_first_release_are_recognised():

@@ -130,8 +130,7 @@ def test_shifts_move_a_picture_and_turns_keep_its_centre():
     def centres(**settings):
         dots = np.zeros((200, 21, 17), np.uint8)
         dots[:, 10, 8] = 255
-        transforms = augment.random_transforms(Recipe(**settings), (21, 17), 200, rng)
-        moved = augment.transform(dots, transforms)
+        moved = augment.moved(dots, augment.random_moves(Recipe(**settings), (21, 17), 200, rng))
         offsets = np.indices((21, 17)) - np.array([10, 8])[:, None, None]
         return np.einsum("nhw,ahw->na", moved, offsets) / moved.sum(axis=(1, 2))[:, None]
 

@@ -49,6 +49,11 @@ class Calls:
     _keys: set[str] = field(default_factory=lambda: {INPUT})
     _visits: int = 0
 
+    @property
+    def declared_shape(self) -> Sequence[int | None] | None:
+        sizes = (self.input.get(key) for key in ("batch_input_shape", "batch_shape", "input_shape"))
+        return next((shape[1:] for shape in sizes if shape), None)
+
     @classmethod
     def of(cls, model: Mapping[str, Any]) -> Calls:
         if class_of(model) not in MODELS:

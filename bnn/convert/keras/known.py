@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from bnn.convert.inputs import BYTES, Scaling, suits_bytes
 from bnn.convert.keras import functions, layers
 from bnn.convert.keras.calls import Call, Calls
 from bnn.convert.real import Real
+from bnn.convert.source import Known
 
 
 class Kind(NamedTuple):
@@ -71,20 +73,48 @@ _HARMLESS = _words(
 )
 _HARMLESS_ENDINGS = ("_constraint", "_initializer", "_regularizer")
 
+_TRANSPOSED = _words(f"{_CONV} output_padding")
+TEACHER_SETTINGS = {kind: each.settings for kind, each in KINDS.items()} | {
+    **dict.fromkeys(("Conv1DTranspose", "Conv2DTranspose"), _TRANSPOSED),
+    **dict.fromkeys(_in_1d_and_2d("Cropping"), _words("cropping data_format")),
+    **dict.fromkeys(("Maximum", "Minimum", "Multiply"), _words("")),
+    "GroupNormalization": _words("groups axis epsilon center scale"),
+    "LayerNormalization": _words("axis epsilon center scale"),
+    "Resizing": _words("height width interpolation data_format"),
+}
+"""A teacher is only run, so it may have layers that have no integer form."""
+
 
 def admit(calls: Calls) -> None:
     for call in calls.calls:
-        if call.kind == "Lambda":
-            call.refuse("is a Lambda, which holds code. Use built-in layers, such as Rescaling")
-        if call.kind not in KINDS:
-            call.refuse(f"is a {call.kind[:60]!r}, which is not supported. See docs/import.md")
+        _admit_call(call, KINDS, "See docs/import.md")
         _need_float32(call)
-        if call.kind in _ONLY_IN_TRAINING:
-            continue
-        for setting, value in call.config.items():
-            known = setting in KINDS[call.kind].settings or setting in _HARMLESS
-            if value and not known and not setting.endswith(_HARMLESS_ENDINGS):
-                call.refuse(f"has the setting {setting[:60]!r}, which is not supported")
+
+
+def admit_teacher(calls: Calls) -> None:
+    for call in calls.calls:
+        _admit_call(call, TEACHER_SETTINGS, "Export the model as ONNX")
+
+
+def known_input(calls: Calls) -> Known:
+    first = next((call for call in calls.calls if call.kind not in _ONLY_IN_TRAINING), None)
+    scaled = first.config if first and first.kind == "Rescaling" else {}
+    shrinks = "scale" in scaled and suits_bytes(scaled["scale"], scaled.get("offset", 0))
+    whole = calls.input.get("dtype") == "uint8"
+    return Known(Scaling(raw_range=BYTES) if shrinks or whole else None, whole=whole)
+
+
+def _admit_call(call: Call, kinds: Collection[str], remedy: str) -> None:
+    if call.kind == "Lambda":
+        call.refuse("is a Lambda, which holds code. Use built-in layers, such as Rescaling")
+    if call.kind not in kinds:
+        call.refuse(f"is a {call.kind[:60]!r}, which is not supported. {remedy}")
+    if call.kind in _ONLY_IN_TRAINING:
+        return
+    for setting, value in call.config.items():
+        known = setting in TEACHER_SETTINGS[call.kind] or setting in _HARMLESS
+        if value and not known and not setting.endswith(_HARMLESS_ENDINGS):
+            call.refuse(f"has the setting {setting[:60]!r}, which is not supported")
 
 
 def _need_float32(call: Call) -> None:

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from bnn.convert.check import Results
-from bnn.convert.inputs import BYTES, Scaling, suits_bytes
 from bnn.convert.keras import functions, layers
 from bnn.convert.keras.calls import INPUT, Call, Calls, Place
 from bnn.convert.keras.files import Variables
-from bnn.convert.keras.known import KINDS
+from bnn.convert.keras.known import KINDS, known_input
+from bnn.convert.keras.rebuilding import argument, is_idle, twin
 from bnn.convert.lowering import Lowering
 from bnn.convert.outputs import Output
 from bnn.convert.real import Real
-from bnn.convert.source import CannotRunError, Known, fixed_shape
+from bnn.convert.source import CannotRunError, fixed_shape
 from bnn.errors import BnnError
 
 
@@ -36,20 +36,12 @@ class KerasSource:
     _twins: dict[Place, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        config = self.calls.input
-        sizes = (config.get(key) for key in ("batch_input_shape", "batch_shape", "input_shape"))
-        declared = next((shape[1:] for shape in sizes if shape), None)
-        self.shape = fixed_shape(declared, self.given_shape)
-        working = [
-            call for call in self.calls.calls if KINDS[call.kind].lower is not layers.unchanged
-        ]
+        self.shape = fixed_shape(self.calls.declared_shape, self.given_shape)
+        working = [call for call in self.calls.calls if not is_idle(call)]
         formats = [call.config["data_format"] for call in working if "data_format" in call.config]
         rearranged = bool(working) and working[0].kind in ("Permute", "Reshape")
         self.channels_first = formats[:1] == ["channels_first"] and not rearranged
-        first = working[0].config if working and working[0].kind == "Rescaling" else {}
-        shrinks = "scale" in first and suits_bytes(first["scale"], first.get("offset", 0))
-        whole = config.get("dtype") == "uint8"
-        self.known = Known(Scaling(raw_range=BYTES) if shrinks or whole else None, whole=whole)
+        self.known = known_input(self.calls)
 
     def walk(self, lowering: Lowering, start: Real) -> list[Output]:
         tensors = {INPUT: start}
@@ -78,19 +70,19 @@ class KerasSource:
         return {key: np.asarray(tensors[key]) for key in keys}
 
     def _call(self, call: Call, given: list[Any]) -> Any:
-        if KINDS[call.kind].lower is layers.unchanged:
+        if is_idle(call):
             return given[0]
         layer = self._layer(call, given)
         if call.place[-1][1] == "TFOpLambda" and self.live:
             return layer(*given)
-        return layer(given if _merges(call) else given[0])
+        return layer(argument(call, given))
 
     def _layer(self, call: Call, given: list[Any]) -> Any:
         if self.live:
             return self.live[call.place]
         if call.place not in self._twins:
-            layer = self._twins[call.place] = _twin(call)
-            layer(given if _merges(call) else given[0])
+            layer = self._twins[call.place] = twin(call)
+            layer(argument(call, given))
             layer.set_weights(self.variables[call.place][: len(layer.weights)])
         return self._twins[call.place]
 
@@ -113,33 +105,3 @@ class KerasSource:
             return functions.Arithmetic()
         kernels = (tf.math.rsqrt, tf.sigmoid, tf.tanh, tf.reduce_sum)
         return functions.Arithmetic(*(lambda x, run=run: run(x).numpy() for run in kernels))
-
-
-def _merges(call: Call) -> bool:
-    return KINDS[call.kind].lower in (layers.merge, layers.concatenate)
-
-
-def _twin(call: Call) -> Any:
-    """Keras's own loader would import whatever a file names, so it is given only what we read."""
-    from bnn.backend import keras, larq, tf
-
-    def function(written: Any) -> Any:
-        name, settings = functions.named(written)
-        if name == "NoOp":
-            return None
-        if name and name.startswith("log_softmax"):
-            return tf.nn.log_softmax
-        return getattr(larq.quantizers, name)(**settings) if name in functions.QUANTIZERS else name
-
-    settings = {k: v for k, v in call.config.items() if k in KINDS[call.kind].settings}
-    if settings.get("data_format") == "channels_last" and call.kind == "ZeroPadding1D":
-        del settings["data_format"]  # only Keras 3 has it
-    for key in settings:
-        if key == "activation" or key.endswith("_quantizer"):
-            settings[key] = function(settings[key])
-        if key.endswith("_quantizer") and key != "input_quantizer":
-            settings = settings | {key.replace("quantizer", "constraint"): "weight_clip"}
-    if call.kind == "LeakyReLU" and "negative_slope" in settings:
-        settings = {"alpha": settings["negative_slope"]}
-    homes = (keras.layers, larq.layers, larq.quantizers)
-    return next(getattr(home, call.kind) for home in homes if hasattr(home, call.kind))(**settings)

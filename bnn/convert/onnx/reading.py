@@ -32,17 +32,24 @@ _OLD_DOMAINS = ("finn", "finn.custom_op.general", "onnx.brevitas")
 _ON_CONSTANTS = ("Abs", "Constant", "Pow", "Reciprocal", "Shape", "Slice", "Sqrt", "Where")
 
 
-def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) -> ModelWrapper:
-    """A model with known operators only, fixed shapes, and all that is constant folded."""
-    with _failure_named("It is cut off, damaged, or neither a Keras nor an ONNX model"):
+def load(path: Path) -> onnx.ModelProto:
+    """With its weights, which onnx takes only from files in the model's own folder."""
+    with failure_named("It is cut off, damaged, or neither a Keras nor an ONNX model"):
         model = onnx.load(path, "protobuf", load_external_data=False)
         if not model.graph.node or not model.graph.output:
             raise ValueError("it has no graph")
-        _admit(model, {*operators, *_ON_CONSTANTS})
         _check_size(model)
-    with _failure_named("Its weights are in another file, which is missing or damaged"):
+    with failure_named("Its weights are in another file, which is missing or damaged"):
         onnx.load_external_data_for_model(model, str(path.parent))
-    with _failure_named("The qonnx package cannot clean it up"):
+    return model
+
+
+def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) -> ModelWrapper:
+    """A model with known operators only, fixed shapes, and all that is constant folded."""
+    model = load(path)
+    with failure_named("It is cut off, damaged, or neither a Keras nor an ONNX model"):
+        _admit(model, {*operators, *_ON_CONSTANTS})
+    with failure_named("The qonnx package cannot clean it up"):
         _with_one_input(model, shape)
         wrapper = ModelWrapper(model)
         for change in (SortGraph(), InferShapes(), FoldConstantsFiltered(_folds)):
@@ -144,7 +151,7 @@ def _folds(model: ModelWrapper, node: onnx.NodeProto) -> bool:
 
 
 @contextmanager
-def _failure_named(cause: str) -> Iterator[None]:
+def failure_named(cause: str) -> Iterator[None]:
     try:
         with quiet():
             yield

@@ -1,0 +1,74 @@
+"""Options that several commands share: a source model's input, and a raster's bands."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+import typer
+
+import bnn
+
+
+def _numbers_option(help: str) -> Any:
+    text = f"{help} One number, or one for each channel."
+    return typer.Option(metavar="X", help=text, rich_help_panel="Input")
+
+
+def raster_option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Rasters")
+
+
+InputScale = Annotated[
+    str | None, _numbers_option("The model's input is raw * scale + offset. Like 1/255.")
+]
+InputOffset = Annotated[str | None, _numbers_option("Added after the scale.")]
+InputThreshold = Annotated[
+    str | None, _numbers_option("Raw values first become 1 above this, and else 0.")
+]
+InputRange = Annotated[
+    str | None, typer.Option(metavar="LOW,HIGH", help="The raw values, if not 0,255.")
+]
+Classes = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="The class names, like cat,dog.")
+]
+Bands = Annotated[
+    str | None, raster_option("A,B", "A GeoTIFF's bands, like B4,B8 or red,833nm or 3,4.")
+]
+Sensor = Annotated[
+    str | None, raster_option("NAME", "sentinel-2, landsat-8 or -9, if the file does not say.")
+]
+Unlabelled = Annotated[int | None, raster_option("VALUE", "Marks pixels without a label.")]
+
+
+def input_keywords(
+    scale: str | None,
+    offset: str | None,
+    threshold: str | None,
+    ends: str | None,
+    names: str | None,
+) -> dict[str, Any]:
+    """For `import_model` and `distill`."""
+    if (pair := numbers("range", ends)) and len(pair) != 2:
+        raise bnn.BnnError(f"The input range {ends!r} is not two numbers. Give it like 0,255.")
+    return {
+        "input_scale": numbers("scale", scale),
+        "input_offset": numbers("offset", offset),
+        "input_threshold": numbers("threshold", threshold),
+        "input_range": tuple(pair) if pair else None,
+        "class_names": [name.strip() for name in names.split(",")] if names else (),
+    }
+
+
+def numbers(name: str, text: str | None) -> list[float] | None:
+    """Numbers or quotients, such as `1/255` or `-0.5, 1/127.5`."""
+    if text is None:
+        return None
+    parts = re.split(r"[,;x\s]+", re.sub(r"\s*/\s*", "/", text).lower().strip(" []()"))
+    try:
+        quotients = [part.partition("/") for part in parts]
+        return [float(top) / float(bottom if over else 1) for top, over, bottom in quotients]
+    except (ArithmeticError, ValueError) as error:
+        raise bnn.BnnError(
+            f"The input {name} {text!r} is not numbers. Write them like 0.5 or 1/255."
+        ) from error

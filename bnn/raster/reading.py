@@ -1,0 +1,102 @@
+"""Opening a GeoTIFF, and reading parts of it."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnn.data.cells import listed
+from bnn.data.sources import naming
+from bnn.errors import BnnError, briefly
+from bnn.raster.bands import Band, chosen, describe, matched
+from bnn.raster.settings import RasterSettings
+
+MAX_SIDE = 2**17
+MAX_BANDS = 1024
+MAX_BLOCK_BYTES = 2**29
+# GDAL would otherwise keep a twentieth of the machine's memory.
+_CACHE_BYTES = 2**28
+
+Reader = Any
+"""A rasterio data set."""
+
+
+def is_tiff(path: Path) -> bool:
+    return path.suffix.lower() in (".tif", ".tiff")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Reader]:
+    """Only as a TIFF on this machine: GDAL's other formats can point at any file or address."""
+    import rasterio
+
+    with (
+        naming(path),
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
+        warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+    ):
+        if not path.is_file():
+            raise BnnError("There is no such file. Check the path.")
+        try:
+            with rasterio.open(path.resolve(), driver="GTiff") as file:
+                _check(file)
+                yield file
+        except rasterio.errors.RasterioError as error:
+            raise BnnError(
+                f"It is cut off, damaged or not a GeoTIFF ({briefly(error)}). Save it again."
+            ) from error
+
+
+def used_bands(file: Reader, settings: RasterSettings, needed: Sequence[Band]) -> list[Band]:
+    """Those that the user chose, or else those that stand for the `needed` ones, or else all."""
+    tags = [file.tags(n) | file.tags(n, ns="IMAGERY") for n in file.indexes]
+    bands = describe(file.descriptions, tags, settings.sensor)
+    if not settings.bands:
+        return matched(bands, needed) if needed else bands
+    if needed and len(settings.bands) != len(needed):
+        raise BnnError(f"The network takes {listed(map(str, needed))}. Give as many --bands.")
+    return chosen(bands, settings.bands)
+
+
+def read(
+    file: Reader,
+    bands: Sequence[Band],
+    window: tuple[slice, slice] | None = None,
+    size: tuple[int, int] | None = None,
+) -> np.ndarray:
+    """Rows, columns and bands, with the file's scale and offset, and NaN for no data.
+
+    A pixel that lacks one band lacks all. `size` resamples to the nearest pixels.
+    """
+    numbers = [band.number for band in bands]
+    part = window and tuple((cut.start, cut.stop) for cut in window)
+    stack = file.read(numbers, window=part, out_shape=size and (len(bands), *size), masked=True)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = stack.data.astype(np.float32)
+        for layer, number in zip(values, numbers, strict=True):
+            if (line := (file.scales[number - 1], file.offsets[number - 1])) != (1, 0):
+                layer[:] = layer.astype(np.float64) * line[0] + line[1]
+    values[:, (np.ma.getmaskarray(stack) | ~np.isfinite(values)).any(axis=0)] = np.nan
+    return np.ascontiguousarray(np.moveaxis(values, 0, -1))
+
+
+def _check(file: Reader) -> None:
+    if max(file.shape) > MAX_SIDE or file.count > MAX_BANDS:
+        raise BnnError(
+            f"It has {file.height:,} x {file.width:,} pixels of {file.count:,} bands. The limits "
+            f"are {MAX_SIDE:,} pixels a side and {MAX_BANDS:,} bands."
+        )
+    if "complex" in file.dtypes[0]:
+        raise BnnError("Its values are complex. Save their size, or their parts as bands.")
+    block = math.prod(file.block_shapes[0]) * file.count * np.dtype(file.dtypes[0]).itemsize
+    if block > MAX_BLOCK_BYTES:
+        raise BnnError(
+            f"It is stored in blocks of more than {MAX_BLOCK_BYTES >> 20} MB. Save it in tiles, "
+            "as gdal_translate -co TILED=YES does."
+        )
