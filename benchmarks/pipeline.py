@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import bnn
+from benchmarks.tables import row
 from bnn.build.balance import PipelineWishes, balance
 from bnn.build.devices import find_device
 from bnn.network import Dense, Threshold, chain_graph
@@ -23,12 +24,6 @@ from tests.networks import byte_input
 from tests.pipeline.graphs import conv_stack, u_shaped
 
 XC7 = find_device("xc7")
-
-
-def row(*cells):
-    print(
-        "|", " | ".join(f"{c:,}" if isinstance(c, int) else str(c) for c in cells), "|", flush=True
-    )
 
 
 def logic(work, whole):

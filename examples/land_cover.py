@@ -35,13 +35,13 @@ STUDENT = replace(
 )
 TEACHER_EPOCHS = 25
 # The file gives its zone and pixel size but no corner, so this one is nominal.
-CRS, GRID = "EPSG:32633", rasterio.Affine(10, 0, 465_000, 0, -10, 5_080_000)
+CRS, WEST, NORTH = "EPSG:32633", 465_000, 5_080_000
 
 
 def write_tiff(path, layers, top=0, names=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     height, width, count = layers.shape
-    place = {"crs": CRS, "transform": GRID * rasterio.Affine.translation(0, top)}
+    place = {"crs": CRS, "transform": rasterio.Affine(10, 0, WEST, 0, -10, NORTH - 10 * top)}
     with rasterio.open(
         path, "w", "GTiff", width, height, count, dtype=layers.dtype, **place
     ) as file:

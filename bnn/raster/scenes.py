@@ -21,6 +21,7 @@ from bnn.raster.settings import RasterSettings
 MAX_BYTES = 8 * 2**30
 MAX_CODE = 254
 UNLABELLED = -1
+_MOST_OFFSET_PIXELS = 0.1
 
 Box = tuple[int, int, int, int]
 """The first row, the row after the last, and the same of the columns."""
@@ -112,7 +113,7 @@ def read_scenes(
                     f"With it, the images pass the limit of {MAX_BYTES >> 30} GB, at 4 bytes a "
                     "value. Use fewer images or bands."
                 )
-            x, grid = reading.read(image, bands), (image.shape, image.crs, image.transform)
+            x, grid = reading.read(image, bands), (image.shape, image.crs, image.bounds)
         y = _read_mask(pair, settings.unlabelled, *grid)
         y[np.isnan(x[..., 0])] = UNLABELLED
         scenes.append(Scene(x, y, pair.group, digest(x.tobytes())[:16], (0, len(y), 0, y.shape[1])))
@@ -120,15 +121,13 @@ def read_scenes(
 
 
 def _read_mask(
-    pair: Pair, unlabelled: int | None, shape: tuple[int, int], crs: Any, transform: Any
+    pair: Pair, unlabelled: int | None, shape: tuple[int, int], crs: Any, bounds: Any
 ) -> np.ndarray:
     with reading.opened(pair.mask) as mask:
         if mask.count != 1:
             raise BnnError(f"It has {mask.count} bands. Save a mask as one band of class numbers.")
-        # Both corners must agree to a tenth of a pixel.
-        corners = [(0, 0), shape[::-1]]
-        offsets = [np.subtract(~transform * (mask.transform * at), at) for at in corners]
-        elsewhere = mask.crs and crs and (mask.crs != crs or np.abs(offsets).max() > 0.1)
+        offset = np.abs(np.subtract(mask.bounds, bounds)).max() / min(mask.res)
+        elsewhere = mask.crs and crs and (mask.crs != crs or offset > _MOST_OFFSET_PIXELS)
         if mask.shape != shape or elsewhere:
             raise BnnError(f"It is not on the grid of {pair.image.name}. Resample it to that.")
         codes = mask.read(1, masked=True)
