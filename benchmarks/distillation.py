@@ -19,10 +19,11 @@ FASHION = replace(
     load_recipe("student"),
     layers="c24,p,c32,c32,p,c32,p3s2",
     input_bits=4,
-    epochs=32,
+    epochs=64,
     mirror=True,
     shift=0.7,
     temperature=4,
+    real_share=0.35,
 )
 SCARCE = {
     "1%: 600 digits, and blends of them": {"samples": 600},

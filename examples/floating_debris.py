@@ -1,4 +1,4 @@
-"""Plastic against all else afloat, from single Sentinel-2 pixels: a teacher, a student and its VHDL.
+"""Plastic against all else afloat, from Sentinel-2 pixels: a teacher, a student and its VHDL.
 
     python examples/floating_debris.py BALANCED_data.csv -o debris
 

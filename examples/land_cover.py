@@ -123,12 +123,9 @@ def run_hardware(output, patch, route):
         chip = bnn.synthesise(design, "ecp5-45f", route=True)
         # The 3 x 3 convolution spoils one pixel at each edge of a tile.
         rate = 62 * 62 * chip.fmax_mhz / built.cycles_per_sample
-        print(
-            f"{chip.luts:,} LUTs, {chip.ffs:,} flip-flops, {chip.brams} block RAMs, {chip.dsps} DSPs"
-        )
-        print(
-            f"{built.cycles_per_sample:,} cycles a tile at {chip.fmax_mhz} MHz: {rate:.1f} M pixels/s"
-        )
+        print(f"{chip.luts:,} LUTs, {chip.ffs:,} flip-flops, {chip.brams} RAMs, {chip.dsps} DSPs")
+        print(f"{built.cycles_per_sample:,} cycles a tile at {chip.fmax_mhz} MHz")
+        print(f"{rate:.1f} M pixels a second")
 
 
 def main():
@@ -139,9 +136,7 @@ def main():
     parser.add_argument("--route", action="store_true", help="place and route for an ECP5")
     options = parser.parse_args()
     patch, rows = dict(np.load(options.patch)), []
-    print(
-        "| Fold | Accuracy: majority | teacher | student | Macro F1: majority | teacher | student | IoU |"
-    )
+    print("| Fold | Majority | Teacher | Student | Their macro F1 | | | The student's IoU |")
     for fold in range(FOLDS):
         name = f"{'validation' if options.validate else 'fold'}{fold}"
         result, figures = run_fold(options.output / name, patch, fold, options.validate)

@@ -70,7 +70,7 @@ def evaluate(
     """
     from bnn.api.segmenting import evaluate_scenes
     from bnn.data import held_out
-    from bnn.raster.dataset import holds_scenes, scenes_for
+    from bnn.raster.dataset import holds_scenes, refuse_unused, scenes_for
     from bnn.raster.settings import RasterSettings
 
     network = load(network)
@@ -80,8 +80,7 @@ def evaluate(
         if not unseen:
             raise BnnError(f"The network was trained on all of {data}. Give other images.")
         return evaluate_scenes(graph, scenes)
-    if settings != RasterSettings():
-        raise BnnError("The data holds no images with masks. Leave out the settings for rasters.")
+    refuse_unused(settings)
     if _is_spatial(graph):
         raise BnnError(
             f"The output {graph.outputs[0]!r} has the shape {graph.tensors[graph.outputs[0]].shape}"

@@ -94,8 +94,8 @@ def distill(
     changes |= {"weight_bits": weight_bits, "activation_bits": activation_bits}
     changes |= {"input_bits": input_bits, "validation": validation}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
-    by_pixel = isinstance(data, SceneSet) or holds_scenes(data)
-    settings = load_recipe(recipe or ("segment" if by_pixel else "student")).overridden(changes)
+    usual = "segment" if holds_scenes(data) else "student"
+    settings = load_recipe(recipe, usual).overridden(changes)
     shortage = Shortage(samples, synthetic, synthesis, input_range)
     destination = Destination(output, checkpoint, resume)
     dataset = None if data is None else data_for(settings, data)
@@ -107,9 +107,9 @@ def distill(
     except BnnError as error:
         raise BnnError(f"Cannot use {path or 'the teacher'}. {error}") from error
     if isinstance(dataset, SceneSet):
-        course = for_scenes(settings, model, scaling, dataset, shortage)
+        course = for_scenes(settings, model, scaling, dataset, shortage, tuple(class_names))
     else:
-        if recipe is None and layers is None:
+        if layers is None and settings.layers == load_recipe(usual).layers:
             settings = default_student(settings, model)
         course = for_samples(settings, model, scaling, dataset, shortage, tuple(class_names))
 

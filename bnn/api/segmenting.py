@@ -14,7 +14,6 @@ from bnn.api.evaluation import Evaluation, compare
 from bnn.api.network import Network, NetworkLike, load
 from bnn.convert.inputs import Scaling
 from bnn.data.cells import folded, listed
-from bnn.data.picture_input import picture_form
 from bnn.errors import BnnError
 from bnn.files import StrPath, check_folder, write_folder
 from bnn.network import Graph, Input
@@ -23,7 +22,7 @@ from bnn.progress import working
 from bnn.raster import reading
 from bnn.raster.bands import Band
 from bnn.raster.labelling import Labeller
-from bnn.raster.record import reads_rasters, record_of
+from bnn.raster.record import record_of, takes_scenes
 from bnn.raster.scenes import Scene
 from bnn.raster.settings import RasterSettings
 from bnn.raster.units import check_unit
@@ -124,11 +123,7 @@ def segment(
 
 
 def are_scenes(network: NetworkLike, files: Sequence[Path]) -> bool:
-    """Whether these are TIFFs for a network that was trained on rasters, or on pixels' bands."""
-    if not all(map(reading.is_tiff, files)):
-        return False
-    graph = load(network).graph
-    return reads_rasters(graph) or picture_form(graph) is None
+    return all(map(reading.is_tiff, files)) and takes_scenes(load(network).graph)
 
 
 def evaluate_scenes(graph: Graph, scenes: Sequence[Scene]) -> Evaluation:

@@ -13,7 +13,6 @@ from bnn.data import read_samples
 from bnn.data.arrays import read_npy
 from bnn.data.dataset import check_size
 from bnn.data.folders import is_table
-from bnn.data.picture_input import picture_form
 from bnn.data.sources import naming
 from bnn.errors import BnnError
 from bnn.files import StrPath
@@ -30,7 +29,7 @@ from bnn.plan.tiles import (
 )
 from bnn.raster import reading
 from bnn.raster.labelling import filled
-from bnn.raster.record import reads_rasters, record_of
+from bnn.raster.record import record_of, takes_scenes
 from bnn.raster.settings import RasterSettings
 from bnn.raster.units import check_unit
 
@@ -65,7 +64,7 @@ def _read_image(path: Path, graph: Graph) -> np.ndarray:
     layer = any_size_input(graph)
     if is_table(path):
         raise BnnError(f"{path} is a table. Give the image as a picture or an .npy file.")
-    if reading.is_tiff(path) and (reads_rasters(graph) or picture_form(graph) is None):
+    if reading.is_tiff(path) and takes_scenes(graph):
         return _read_scene(path, graph)
     if path.suffix.lower() != ".npy":
         return read_samples([path], Graph((layer,), (layer.name,)))[0]

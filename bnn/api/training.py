@@ -16,8 +16,8 @@ from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, reference
 from bnn.progress import note
-from bnn.raster.dataset import SceneSet, holds_scenes, load_scenes
-from bnn.raster.settings import RasterSettings
+from bnn.raster.dataset import SceneSet, holds_scenes, load_scenes, refuse_unused
+from bnn.raster.pairs import refuse_as_classes
 from bnn.train.job import Samples, answers
 from bnn.train.prepare import Prepared, prepare
 from bnn.train.recipe import Recipe, load_recipe
@@ -121,9 +121,7 @@ def train_network(
     changes |= {"label": label, "columns": columns, "ignore": ignore}
     changes |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
-    settings = load_recipe(recipe or ("segment" if holds_scenes(data) else None)).overridden(
-        changes
-    )
+    settings = load_recipe(recipe, "segment" if holds_scenes(data) else None).overridden(changes)
     destination = Destination(output, checkpoint, resume)
     prepared = prepare(settings, data_for(settings, data))
     trained = run(prepared, destination.state, resume)
@@ -147,9 +145,11 @@ def data_for(recipe: Recipe, data: DataLike | SceneSet) -> Dataset | SceneSet:
         if recipe.table != TableSettings():
             raise BnnError(f"{data} is no table. Leave out the settings for tables.")
         return load_scenes(Path(data), recipe.raster, recipe.validation)
-    if replace(recipe.raster, patch=RasterSettings().patch) != RasterSettings():
-        raise BnnError("The data holds no images with masks. Leave out the settings for rasters.")
-    return load_data(data, recipe.table)
+    refuse_unused(recipe.raster)
+    dataset = load_data(data, recipe.table)
+    if not isinstance(data, Dataset) and not dataset.front_end:
+        refuse_as_classes(dataset.class_names)
+    return dataset
 
 
 def measure(prepared: Prepared, trained: Trained) -> tuple[Evaluation, float | None]:

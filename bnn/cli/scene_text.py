@@ -22,7 +22,7 @@ def scene_lines(result: Segmented, names: Sequence[str]) -> Iterator[str]:
     yield from clipping_lines(result.clipped)
     if found := sorted(result.detections, key=lambda each: -each.pixels):
         yield f"Detections: {len(found):,}. The largest:"
-        on_earth = found[0].longitude is not None
+        on_earth = all(each.longitude is not None for each in found)
         places = (
             (f"{d.latitude:.6f}", f"{d.longitude:.6f}") if on_earth else (d.x, d.y) for d in found
         )

@@ -27,17 +27,19 @@ _SENSORS: dict[str, tuple[dict[str, int], dict[int, tuple[str, ...]]]] = {
     "landsat8": (_LANDSAT, {11: (), 7: ("B8", "B9", "B10", "B11")}),
 }
 _SENSORS["landsat9"] = _SENSORS["landsat8"]
+_NUMBERED = re.compile(r"B\d+A?")
 _WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?) ?(nm|nanomet|um|μm|micro)")
 
 
 @dataclass(frozen=True)
 class Band:
-    """`number` counts from 1, among the `of` bands of its file."""
+    """`number` counts from 1, among the `of` bands of a file, which may be `unnamed` there."""
 
     number: int
     of: int
     name: str | None = None
     nanometres: float | None = None
+    unnamed: bool = False
 
     def __str__(self) -> str:
         name = self.name or f"band {self.number}"
@@ -49,15 +51,12 @@ def describe(
 ) -> list[Band]:
     """A file's bands, from their descriptions and metadata, or else from the sensor's table."""
     bands = [
-        Band(number, len(names), name or None, _stated_wavelength(name or "", own))
+        Band(number, len(names), name or None, _stated_wavelength(name or "", own), not any(names))
         for number, (name, own) in enumerate(zip(names, tags, strict=True), 1)
     ]
     keys = [_key(name) for name in names]
-    if sensor is None:
-        landsat = {"B10", "B11"} <= set(keys) and "B12" not in keys
-        sensor = "sentinel2" if "B8A" in keys else "landsat8" if landsat else None
-        if sensor is None:
-            return bands
+    if (sensor := sensor or _sensor_of(names)) is None:
+        return bands
     if (known := re.sub(r"\W|_", "", sensor.lower())) not in _SENSORS:
         raise BnnError(f"There is no sensor {sensor!r}. Use sentinel-2, landsat-8 or landsat-9.")
     table, stacks = _SENSORS[known]
@@ -94,10 +93,18 @@ def matched(bands: Sequence[Band], needed: Sequence[Band]) -> list[Band]:
     for wanted in needed:
         if wanted.nanometres and any(band.nanometres for band in bands):
             band = _nearest(bands, wanted.nanometres)
-        elif wanted.name or wanted.nanometres:
-            band = _named(bands, wanted.name or "")
+        elif not wanted.name or (wanted.unnamed and bands[0].unnamed):
+            alike = wanted.of == len(bands) and (bands[0].unnamed or not wanted.nanometres)
+            band = bands[wanted.number - 1] if alike else None
         else:
-            band = bands[wanted.number - 1] if wanted.of == len(bands) else None
+            band = _named(bands, wanted.name)
+            # Only one side's sensor is known, and B5 is another band on each.
+            if (
+                band
+                and (band.nanometres or wanted.nanometres)
+                and _NUMBERED.fullmatch(_key(band.name))
+            ):
+                band = None
         if band is None:
             raise BnnError(
                 f"None of its bands ({_listed(bands)}) is known to be {_listed([wanted])}. Name "
@@ -105,6 +112,19 @@ def matched(bands: Sequence[Band], needed: Sequence[Band]) -> list[Band]:
             )
         found.append(band)
     return _distinct(found)
+
+
+def _sensor_of(names: Sequence[str | None]) -> str | None:
+    """Names that count up from B1 could be any sensor's."""
+    keys = {key for key in map(_key, names) if _NUMBERED.fullmatch(key)}
+    # Before Landsat 8, B6 was thermal and had no surface reflectance.
+    surface_six = "sr_b6" in (folded(name or "") for name in names)
+    if keys <= _LANDSAT.keys() and ({"B10", "B11"} <= keys or surface_six):
+        return "landsat8"
+    counting = keys == {f"B{n + 1}" for n in range(len(keys))}
+    if keys <= _SENTINEL.keys() and keys & {"B8", "B8A", "B12"} and not counting:
+        return "sentinel2"
+    return None
 
 
 def _stated_wavelength(name: str, tags: Mapping[str, str]) -> float | None:

@@ -26,6 +26,7 @@ from bnn.raster.units import check_unit
 NOTES_KEY = "scenes"
 
 _STRIPS = 5
+_MOST_HELD_OUT = 0.55
 _MOST_PIXELS = 2**20
 
 
@@ -55,9 +56,14 @@ class SceneSet:
 
 def holds_scenes(source: object) -> bool:
     if not isinstance(source, str | Path) or source in built_in.NAMES:
-        return False
+        return isinstance(source, SceneSet)
     with naming(Path(source)):
         return holds_pairs(Path(source))
+
+
+def refuse_unused(settings: RasterSettings) -> None:
+    if replace(settings, patch=RasterSettings().patch) != RasterSettings():
+        raise BnnError("The data holds no images with masks. Leave out the settings for rasters.")
 
 
 def load_scenes(
@@ -151,8 +157,11 @@ def _set_aside(scenes: list[Scene], share: float, purpose: str) -> tuple[list[Sc
         rows, labels = np.nonzero(counts)
         taken = units[rows][whole_units(units[rows], labels, share, counts[rows, labels])]
         aside = np.isin(units, taken)
-        if aside.any() and not aside.all():
-            part = counts[aside].sum() / counts.sum()
+        part = counts[aside].sum() / counts.sum()
+        places = [
+            {(pieces[n].source, pieces[n].box) for n in np.flatnonzero(s)} for s in (aside, ~aside)
+        ]
+        if 0 < part <= _MOST_HELD_OUT and not places[0] & places[1]:
             note(f"Whole {what}, with {part:.0%} of the labels, are held out to {purpose} on.")
             rest, held = ([pieces[n] for n in np.flatnonzero(side)] for side in (~aside, aside))
             if what == "strips":

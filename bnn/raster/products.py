@@ -7,6 +7,7 @@ import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -106,18 +107,17 @@ def located(
     pixels, rows, columns, boxes = zip(*patches, strict=True)
     points, system = scene.gcps
     xs, ys = rasterio.transform.xy(points or scene.transform, rows, columns, offset="ul")
-    system = system or scene.crs
-    on_earth = system and (system.is_geographic or system.is_projected)
-    degrees = rasterio.warp.transform(system, "EPSG:4326", xs, ys) if on_earth else None
-    each = zip(
-        pixels,
-        map(float, xs),
-        map(float, ys),
-        *degrees or [[None] * len(xs)] * 2,
-        boxes,
-        strict=True,
-    )
-    return [Detection(name, *row) for row in each]
+    degrees = _degrees(system or scene.crs, xs, ys)
+    each = zip(pixels, map(float, xs), map(float, ys), degrees, boxes, strict=True)
+    return [Detection(name, size, x, y, *place, box) for size, x, y, place, box in each]
+
+
+def _degrees(system: Any, xs: Any, ys: Any) -> list[tuple[float | None, float | None]]:
+    try:
+        found = zip(*rasterio.warp.transform(system, "EPSG:4326", xs, ys), strict=True)
+    except Exception:  # GDAL has private errors for places that are not on the Earth
+        return [(None, None)] * len(xs)
+    return [place if np.isfinite(place).all() else (None, None) for place in found]
 
 
 def detections_file(detections: Sequence[Detection]) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from bnn.data.cells import listed
 from bnn.data.sources import naming
 from bnn.errors import BnnError, briefly
+from bnn.files import digest
 from bnn.raster.bands import Band, chosen, describe, matched
 from bnn.raster.settings import RasterSettings
 
@@ -22,6 +23,7 @@ MAX_BANDS = 1024
 MAX_BLOCK_BYTES = 2**29
 # GDAL would otherwise keep a twentieth of the machine's memory.
 _CACHE_BYTES = 2**28
+_LEAST_FILLED_BANDS = 3
 
 Reader = Any
 """A rasterio data set."""
@@ -82,8 +84,17 @@ def read(
         for layer, number in zip(values, numbers, strict=True):
             if (line := (file.scales[number - 1], file.offsets[number - 1])) != (1, 0):
                 layer[:] = layer.astype(np.float64) * line[0] + line[1]
-    values[:, (np.ma.getmaskarray(stack) | ~np.isfinite(values)).any(axis=0)] = np.nan
+    absent = (np.ma.getmaskarray(stack) | ~np.isfinite(values)).any(axis=0)
+    # Sentinel-2 and Landsat fill their edges with 0, and many files do not say so.
+    if file.nodata is None and len(bands) >= _LEAST_FILLED_BANDS and stack.dtype != np.uint8:
+        absent |= ~stack.data.any(axis=0)
+    values[:, absent] = np.nan
     return np.ascontiguousarray(np.moveaxis(values, 0, -1))
+
+
+def content_hash(file: Reader) -> str:
+    """The same whichever bands are used, and in whatever order the file has them."""
+    return digest("".join(sorted(digest(file.read(n).tobytes()) for n in file.indexes)))[:16]
 
 
 def _check(file: Reader) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from bnn.data import front_end
+from bnn.data.picture_input import picture_form
 from bnn.errors import MALFORMED, BnnError
 from bnn.network import Graph
-from bnn.raster.bands import Band
+from bnn.raster.bands import Band, describe
 from bnn.raster.scenes import MAX_CODE
 
 _KIND = "raster"
@@ -37,6 +38,7 @@ class Record:
             "nanometres": [band.nanometres for band in self.bands],
             "band_numbers": [band.number for band in self.bands],
             "bands_in_file": self.bands[0].of,
+            "unnamed_in_file": self.bands[0].unnamed,
             "fill": self.fill.tolist(),
             "usual_sizes": self.sizes.tolist(),
             "mask_values": list(self.codes),
@@ -44,8 +46,9 @@ class Record:
         }
 
 
-def reads_rasters(graph: Graph) -> bool:
-    return graph.front_end.get("kind") == _KIND
+def takes_scenes(graph: Graph) -> bool:
+    """Whether a TIFF is a scene to the network, and not a picture with one label."""
+    return len(graph.tensors[graph.outputs[0]].shape) == 3 or picture_form(graph) is None
 
 
 def record_of(graph: Graph) -> Record:
@@ -53,10 +56,10 @@ def record_of(graph: Graph) -> Record:
     channels = graph.input.channels_last_shape[-1] or 0
     if graph.classes > MAX_CODE + 1:
         raise BnnError(f"A mask holds {MAX_CODE + 1} classes, and the network has {graph.classes}.")
-    if not reads_rasters(graph):
+    if graph.front_end.get("kind") != _KIND:
         table = front_end.settings_in(graph.front_end)
         names = table.columns if table else [None] * channels
-        bands = tuple(Band(number, channels, name) for number, name in enumerate(names, 1))
+        bands = tuple(describe(names, [{}] * len(names), None))
         middles = np.median(graph.input.thresholds, axis=1).clip(
             *graph.input.raw_range or (-1e9, 1e9)
         )
@@ -67,9 +70,12 @@ def record_of(graph: Graph) -> Record:
     try:
         facts = graph.front_end
         each = zip(facts["band_numbers"], facts["bands"], facts["nanometres"], strict=True)
-        of = int(facts["bands_in_file"])
+        of, unnamed = int(facts["bands_in_file"]), bool(facts["unnamed_in_file"])
         record = Record(
-            tuple(Band(int(n), of, name and str(name), nm and float(nm)) for n, name, nm in each),
+            tuple(
+                Band(int(n), of, name and str(name), nm and float(nm), unnamed)
+                for n, name, nm in each
+            ),
             np.array(facts["fill"], np.float32).reshape(channels),
             tuple(map(int, facts["mask_values"])),
             np.array(facts["usual_sizes"], float).reshape(channels),

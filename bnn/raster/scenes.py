@@ -12,7 +12,6 @@ import numpy as np
 
 from bnn.data import Split
 from bnn.errors import BnnError
-from bnn.files import digest
 from bnn.raster import reading
 from bnn.raster.bands import Band
 from bnn.raster.pairs import Pair
@@ -114,9 +113,10 @@ def read_scenes(
                     "value. Use fewer images or bands."
                 )
             x, grid = reading.read(image, bands), (image.shape, image.crs, image.bounds)
+            source = reading.content_hash(image)
         y = _read_mask(pair, settings.unlabelled, *grid)
         y[np.isnan(x[..., 0])] = UNLABELLED
-        scenes.append(Scene(x, y, pair.group, digest(x.tobytes())[:16], (0, len(y), 0, y.shape[1])))
+        scenes.append(Scene(x, y, pair.group, source, (0, len(y), 0, y.shape[1])))
     return scenes, first
 
 
@@ -132,8 +132,10 @@ def _read_mask(
             raise BnnError(f"It is not on the grid of {pair.image.name}. Resample it to that.")
         codes = mask.read(1, masked=True)
         absent = np.ma.getmaskarray(codes) | np.isnan(codes.data)
-        if unlabelled is not None or pair.is_marida:
-            absent |= codes.data == (unlabelled or 0)
+        if unlabelled is not None:
+            absent |= codes.data == unlabelled
+        if pair.is_marida:
+            absent |= codes.data == 0
         used = np.unique(codes.data[~absent])
         if (wrong := used[(used < 0) | (used > MAX_CODE) | (used % 1 != 0)]).size:
             raise BnnError(

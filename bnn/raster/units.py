@@ -9,6 +9,8 @@ from bnn.raster.record import Record
 
 # Cloud is some 20 times as bright as water. Percent, bytes and digital numbers differ by more.
 _MOST_RATIO = 35
+# One or two bands may be heights or radar, which vary by far more.
+_LEAST_BANDS = 3
 
 
 def check_unit(record: Record, pixels: np.ndarray, remedy: str) -> None:
@@ -16,7 +18,7 @@ def check_unit(record: Record, pixels: np.ndarray, remedy: str) -> None:
     values = pixels.reshape(-1, pixels.shape[-1])
     values = values[:: len(values) // 2**16 + 1]
     values = values[~np.isnan(values[:, 0]) & values.any(axis=1)]
-    if record.sizes is None or not len(values):
+    if record.sizes is None or not len(values) or values.shape[1] < _LEAST_BANDS:
         return
     sizes, usual = np.abs(values).mean(axis=0, dtype=float), record.sizes
     if (sizes >= usual * _MOST_RATIO).all() or (sizes * _MOST_RATIO <= usual).all():

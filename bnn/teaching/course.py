@@ -25,6 +25,8 @@ _USUAL_SAMPLES = 20_000
 _USUAL_VALUES = 2**26
 # One in this many synthetic samples is recovered. The rest are its offspring.
 _RECOVERED_SHARE = 4
+# A flat input of a square number of values, from this many on, is taken for a picture.
+_LEAST_FLAT_PICTURE = 400
 _PROBED = 16
 _JUDGED = 1024
 
@@ -63,8 +65,17 @@ def default_student(recipe: Recipe, model: Model) -> Recipe:
 
 
 def for_scenes(
-    recipe: Recipe, model: Model, scaling: Scaling, data: SceneSet, shortage: Shortage
+    recipe: Recipe,
+    model: Model,
+    scaling: Scaling,
+    data: SceneSet,
+    shortage: Shortage,
+    names: tuple[str, ...],
 ) -> Course:
+    if names and len({*names}) == len(names) == data.classes:
+        data = replace(data, class_names=names)
+    elif names:
+        raise BnnError(f"The masks have {data.classes} classes. Give each a name of its own.")
     if shortage != Shortage():
         raise BnnError("Synthetic samples are not made for rasters. Leave out their options.")
     *sides, bands = model.channels_last_shape
@@ -110,14 +121,13 @@ def for_samples(
         probe = generator.raw_values(generator.random_shapes(shape, _PROBED, rng), ends)
         teacher = Teacher(model.at_shape(shape), scaling, probe)
     names = _class_names(teacher, data, class_names)
-    if real:
-        _check_sense(teacher, _some(real, _JUDGED, rng))
+    if labelled := parts.train if parts else test:
+        _check_sense(teacher, _some(labelled, _JUDGED, np.random.default_rng(0)))
+    elif model.scaling and np.all(np.abs(scaling.scale) < 1):
+        raise BnnError("The teacher scales its input itself. Leave out --input-scale.")
     count = _synthetic_count(shortage.synthetic, real, teacher.probe[0].size)
     if real:
-        train, what = (
-            _with_blends(real, count, bool(data and data.front_end), rng),
-            "blends of them",
-        )
+        train, what = _with_blends(real, count, rng), "blends of them"
     else:
         made, what = _synthesised(teacher, count, ends, shortage.synthesis, rng)
         made = made.reshape(len(made), *test.x.shape[1:]) if test else made
@@ -161,6 +171,8 @@ def _shape_without_data(recipe: Recipe, model: Model, test: Split | None) -> tup
         raise BnnError(f"The teacher leaves sizes open, {own}. Set the recipe's input_shape.")
     fixed = model.at_shape(recipe.input_shape or (test.x.shape[1:] if test else ()))
     shape = recipe.input_shape or tuple(size or 0 for size in fixed.channels_last_shape)
+    if not recipe.input_shape and shape == (math.isqrt(shape[0]) ** 2,) >= (_LEAST_FLAT_PICTURE,):
+        shape = (math.isqrt(shape[0]),) * 2
     return (*shape, 1) if len(shape) == 2 and shape[0] == shape[1] else shape
 
 
@@ -210,11 +222,11 @@ def _synthetic_count(wanted: int | None, real: Split | None, size: int) -> int:
     return wanted
 
 
-def _with_blends(real: Split, count: int, table: bool, rng: np.random.Generator) -> Split:
+def _with_blends(real: Split, count: int, rng: np.random.Generator) -> Split:
     """The real samples recur, to be about as many as the synthetic ones."""
     if not count:
         return real
-    pictures = not table and sample_kinds.are_pictures(real.x)
+    pictures = not real.columns and sample_kinds.are_pictures(real.x)
     parents = real.x.reshape(*real.x.shape[:3], -1) if pictures else real.x.reshape(len(real), -1)
     made = generator.offspring(parents, count, rng).reshape(count, *real.x.shape[1:])
     made = (made if real.x.dtype.kind == "f" and (real.x % 1).any() else made.round()).astype(

@@ -28,7 +28,8 @@ def generate(
 
 
 def raw_values(shares: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    return (ends[0] + shares * (ends[1] - ends[0])).astype(np.float32)
+    low, high = ends.astype(np.float32)
+    return low + shares.astype(np.float32, copy=False) * (high - low)
 
 
 def is_picture(shape: tuple[int, ...]) -> bool:
@@ -45,9 +46,11 @@ def random_shapes(shape: tuple[int, ...], count: int, rng: np.random.Generator) 
     fields = _smooth_noise((height, width, 1), count - drawn, rng)[..., 0]
     edge, sharpness = rng.uniform((-0.5, 1), (1.2, 6), (len(fields), 1, 1, 2)).T.swapaxes(1, 3)
     blots = special.expit((fields - edge) * sharpness)
-    figures = np.concatenate([_strokes(height, width, drawn, rng), blots])[..., None]
+    figures = np.concatenate([_strokes(height, width, drawn, rng), blots], dtype=np.float32)[
+        ..., None
+    ]
     # Half are light on black, as digits and spectrograms are. The rest have any two colours.
-    ground, ink = rng.random((2, count, 1, 1, channels))
+    ground, ink = rng.random((2, count, 1, 1, channels), np.float32)
     plain = rng.random(count) < 0.5
     ground[plain], ink[plain] = 0, 1
     return ground + figures * (ink - ground)
@@ -96,4 +99,4 @@ def _strokes(height: int, width: int, count: int, rng: np.random.Generator) -> n
     canvas[np.arange(count)[:, None], *places.astype(int).transpose(2, 0, 1)] = 1
     blur = max(0.7, min(height, width) / 36)
     canvas = ndimage.gaussian_filter(canvas, (0, blur, blur)) * blur
-    return (canvas * rng.uniform(3, 10, (count, 1, 1)) - 0.25).clip(0, 1)
+    return (canvas * rng.uniform(3, 10, (count, 1, 1)).astype(np.float32) - 0.25).clip(0, 1)

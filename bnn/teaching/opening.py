@@ -13,6 +13,8 @@ from bnn.convert.inputs import BYTES, Scaling
 from bnn.errors import BnnError, briefly
 from bnn.teaching.teacher import Model
 
+_ORDERING = ("Conv", "Reshape", "Transpose")
+
 
 def open_model(source: Any) -> Model:
     if not isinstance(source, Path):
@@ -28,7 +30,7 @@ def open_model(source: Any) -> Model:
 
 
 def _from_keras(model: Any, name: str, scaling: Scaling | None, whole: bool) -> Model:
-    from bnn.backend import tf
+    from bnn.backend import keras, tf
 
     if len(getattr(model, "inputs", None) or ()) != 1:
         raise BnnError("It needs one input of a known shape. Begin it with one keras.Input.")
@@ -48,7 +50,8 @@ def _from_keras(model: Any, name: str, scaling: Scaling | None, whole: bool) -> 
 
     shape, first = tuple(model.inputs[0].shape[1:]), formats[:1] == ["channels_first"]
     parameters = sum(math.prod(each.shape) for each in model.weights if "moving_" not in each.name)
-    return Model(name, shape, first, parameters, run, scaling, whole, model)
+    own = model if isinstance(model, keras.Model) else None
+    return Model(name, shape, first, parameters, run, scaling, whole, own)
 
 
 def _from_onnx(path: Path) -> Model:
@@ -86,9 +89,9 @@ def _from_onnx(path: Path) -> Model:
         return np.concatenate(parts)[: len(batch)]
 
     # Exporters from Keras keep its order, and begin by moving the channels.
-    layout = next((n for n in graph.node if n.op_type in ("Conv", "Transpose")), None)
-    first = len(shape) > 1 and layout is not None and layout.op_type == "Conv"
-    if len(shape) == 3 and (layout is None or 1 in shape[::2]):
+    layout = next((n.op_type for n in graph.node if n.op_type in _ORDERING), None)
+    first = len(shape) > 1 and layout == "Conv"
+    if len(shape) == 3 and layout != "Conv":
         first = (shape[0] or math.inf) < (shape[2] or math.inf)
     statistics = {
         name for n in graph.node if n.op_type == "BatchNormalization" for name in n.input[3:]

@@ -44,7 +44,11 @@ class Model:
     def at_shape(self, shape: tuple[int, ...]) -> Model:
         """With its free sizes taken from a sample's `shape`, channels last."""
         if None not in self.shape:
-            return self
+            # Where no convolution showed the model's order, the data may.
+            turned = replace(self, channels_first=not self.channels_first)
+            return (
+                turned if turned.channels_last_shape == shape != self.channels_last_shape else self
+            )
         own = self.channels_last_shape
         shape = (*shape, 1) if len(shape) == len(own) - 1 else shape
         if len(shape) != len(own) or any(
@@ -74,10 +78,8 @@ class Teacher:
 
     @cached_property
     def gives_probabilities(self) -> bool:
-        """A softmax, or a single sigmoid."""
-        found = self._probed
-        summed = self._single or np.allclose(found.sum(axis=-1), 1, atol=1e-2)
-        return bool(summed and found.min() >= 0 and found.max() <= 1)
+        """A softmax, or sigmoids."""
+        return bool(self._probed.min() >= 0 and self._probed.max() <= 1)
 
     @property
     def classes(self) -> int:
@@ -106,7 +108,8 @@ class Teacher:
 
     def _outputs(self, raw: np.ndarray) -> np.ndarray:
         try:
-            batch = shaped_batch(self._layer, raw)
+            flat = len(self.model.shape) == 1
+            batch = shaped_batch(self._layer, raw.reshape(len(raw), -1) if flat else raw)
         except BnnError as error:
             raise BnnError(str(error).replace("The network", "The teacher")) from error
         outputs = self.model.run(self.scaling.model_input(self._layer, batch).astype(np.float32))

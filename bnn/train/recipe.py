@@ -201,15 +201,24 @@ class Recipe:
         raise BnnError(f"The setting {key} must be {wanted}, not {getattr(self, key)!r}.")
 
 
-def load_recipe(source: Recipe | StrPath | None = None) -> Recipe:
-    """Read a TOML file, or a built-in recipe by name. None gives the default recipe."""
-    if source is None or isinstance(source, Recipe):
+def load_recipe(source: Recipe | StrPath | None = None, usual: str | None = None) -> Recipe:
+    """Read a TOML file, or a built-in recipe by name. None gives the `usual` or default recipe.
+
+    A file that has no layers changes the `usual` recipe.
+    """
+    if (source := source or usual) is None or isinstance(source, Recipe):
         return source or Recipe()
     path = file_or_shipped(source, built_in_recipes(), "recipe", ".toml")
     try:
         if path.stat().st_size > MAX_RECIPE_BYTES:
             raise BnnError(f"It is larger than the limit of {MAX_RECIPE_BYTES >> 10} kB.")
-        return _from_settings(tomllib.loads(path.read_text("utf-8-sig")))
+        recipe = _from_settings(settings := tomllib.loads(path.read_text("utf-8-sig")))
+        if "layers" in settings or usual is None:
+            return recipe
+        changes = {key: getattr(recipe, key) for key in with_both_widths(settings)}
+        displaced: dict[str, Any] = {"weight_bits": 1} if "weights" in changes else {}
+        displaced |= dict.fromkeys(_ENCODINGS) if changes.keys() & _ENCODINGS else {}
+        return replace(load_recipe(usual), **displaced | changes)
     except BnnError as error:
         raise BnnError(f"Cannot use the recipe {path}. {error}") from error
     except (OSError, RecursionError, ValueError) as error:

@@ -11,7 +11,7 @@ import bnn
 from bnn.raster.dataset import holds_scenes, load_scenes
 from bnn.raster.scenes import Scene, covering
 from bnn.raster.settings import RasterSettings
-from bnn.train.recipe import Recipe
+from bnn.train.recipe import Recipe, load_recipe
 from bnn.train.supply import Cropped
 from tests.raster import files
 from tests.raster.files import NAMES, landscape, write
@@ -156,3 +156,40 @@ def test_balance_brings_a_rare_class_into_more_squares():
         squares = Cropped(Recipe(balance=balance), [scene], 2, (4, 4), np.zeros(1, np.float32))
         found = squares.version(0)(np.arange(256)).y.max(axis=(1, 2))
         assert found.mean() == pytest.approx(share, abs=0.08)
+
+
+def test_lists_keep_their_folders_and_never_move_a_test_image(tmp_path):
+    for seed, place in enumerate(("train/north", "train/south", "test/north")):
+        write_pair(tmp_path, seed, f"{place}/img_0.tif", f"{place}/mask_0.tif")
+    (tmp_path / "val.txt").write_text("north\\img_0.TIF\n")
+    data = load_scenes(tmp_path)
+    groups = [[scene.group for scene in part] for part in (data.train, data.validation, data.test)]
+    assert groups == [["train/south"], ["train/north"], ["test/north"]]
+    (tmp_path / "val.txt").write_text("0")
+    with pytest.raises(bnn.BnnError, match="Several images could be"):
+        load_scenes(tmp_path)
+
+
+def test_copies_stay_on_one_side_and_most_images_train(tmp_path):
+    for seed in range(8):
+        write_pair(tmp_path, seed, f"big/{seed}.tif", f"big/{seed}_gt.tif")
+    write_pair(tmp_path, 0, "copy/0.tif", "copy/0_gt.tif")
+    data = load_scenes(tmp_path)
+    assert len(data.train) > 5
+    assert not {scene.source for scene in data.train} & {scene.source for scene in data.test}
+    other_bands = load_scenes(tmp_path, RasterSettings("B8,B3"))
+    assert other_bands.provenance() == data.provenance()
+
+
+def test_images_and_masks_that_do_not_pair_are_not_two_classes(tmp_path):
+    for name in ("images/a", "images/b", "masks/c", "masks/d"):
+        write(tmp_path / f"{name}.tif", np.full((8, 8), ord(name[-1]), np.uint8))
+    with pytest.raises(bnn.BnnError, match="hold no pairs"):
+        bnn.train_network(data=tmp_path)
+
+
+def test_a_recipe_of_only_a_section_changes_the_usual_one(tmp_path):
+    (tmp_path / "r.toml").write_text('bits = 2\n[raster]\nclasses = {1 = "sea"}')
+    expected = replace(load_recipe("segment"), weight_bits=2, activation_bits=2)
+    raster = RasterSettings(classes={1: "sea"})
+    assert load_recipe(tmp_path / "r.toml", "segment") == replace(expected, raster=raster)

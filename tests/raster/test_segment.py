@@ -15,6 +15,7 @@ from bnn.cli import main
 from bnn.data import TableSettings, front_end
 from bnn.network import Dense, Input, chain_graph
 from bnn.plan import tiles
+from bnn.raster.bands import describe, matched
 from bnn.raster.detections import Patches
 from tests.raster import files
 from tests.raster.files import NAMES, expected_mask, landscape, read_mask, write
@@ -75,7 +76,7 @@ def test_other_sensors_and_forms_give_the_same_mask(tmp_path, pixels, form, opti
     [
         (PIXELS, {}, {}, "is known to be B2"),
         (PIXELS, {"nanometres": (490, 560, 705, 840)}, {}, r"known to be B4 \(665 nm\)"),
-        (PIXELS, {"names": ("B2", "B2", "B4", "B8")}, {}, "Several"),
+        (PIXELS, {"names": ("B2", "B02", "B4", "B8")}, {}, "Several"),
         (PIXELS, {}, {"bands": "1,2,3"}, "as many"),
         (PIXELS, {}, {"bands": "1,2,3,3"}, "twice"),
         (PIXELS, {}, {"bands": "1,2,3,5"}, "no band '5'"),
@@ -148,3 +149,28 @@ def test_a_network_of_single_pixels_lists_a_raft_with_its_place(tmp_path, capsys
     listed = json.loads((tmp_path / "predictions/sea.detections.geojson").read_text())
     assert listed["features"][0]["geometry"]["coordinates"] == pytest.approx(place, abs=2e-7)
     assert any("15.000449" in line for line in text)
+
+
+def named(names, sensor=None):
+    return describe(names, [{}] * len(names), sensor)
+
+
+def test_a_numbered_band_is_never_taken_for_another_sensors():
+    landsat = named([f"SR_B{n}" for n in range(2, 8)])
+    sentinel = named(["B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B11", "B12"])
+    assert [b.name for b in matched(sentinel, landsat)] == ["B2", "B3", "B4", "B8A", "B11", "B12"]
+    unknown = named([f"B{n}" for n in range(1, 9)])
+    for scene, needed in ((unknown, landsat), (sentinel, unknown[1:5]), (landsat, sentinel)):
+        with pytest.raises(bnn.BnnError, match="is known to be"):
+            matched(scene, needed)
+    assert matched(unknown[::-1], unknown) == unknown
+    stack = named([None] * 11, "sentinel-2")
+    assert [band.number for band in matched(named([None] * 11), stack[7:9])] == [8, 9]
+
+
+def test_undeclared_fill_is_no_data_and_mars_has_no_longitude(tmp_path):
+    valid = np.indices(MASK.shape).sum(axis=0) > 9
+    scene = write(tmp_path / "a.tif", PIXELS * valid[..., None], NAMES, crs="IAU_2015:49900")
+    result = bnn.segment(NETWORK, scene, tmp_path, detect="water")
+    assert_array_equal(read_mask(result), expected_mask(NETWORK, PIXELS, valid))
+    assert {found.longitude for found in result.detections} == {None}

@@ -12,7 +12,9 @@ from scipy import special
 import bnn
 from bnn.cli import main
 from bnn.convert.inputs import Scaling
-from bnn.data import Dataset, Split, load_data
+from bnn.convert.keras.calls import Call
+from bnn.convert.keras.rebuilding import twin
+from bnn.data import Dataset, Split, load_data, provenance
 from bnn.teaching.opening import open_model
 from bnn.teaching.teacher import Teacher
 from bnn.train.recipe import Recipe
@@ -53,7 +55,8 @@ def onnx_teacher(path, batch="N", last="Identity"):
 def test_every_form_of_a_teacher_gives_its_logits(tmp_path):
     keras_teacher("softmax").save(tmp_path / "soft.keras")
     files = [onnx_teacher(tmp_path / "a.onnx"), onnx_teacher(tmp_path / "b.onnx", 3, "Softmax")]
-    for source in (keras_teacher(), tmp_path / "soft.keras", *files):
+    flat = backend().keras.Sequential([backend().keras.Input((784,)), keras_teacher().layers[1]])
+    for source in (keras_teacher(), flat, tmp_path / "soft.keras", *files):
         model = open_model(source)
         found = Teacher(model, Scaling(1 / 255), DIGITS.train.x[:4])(DIGITS.test.x[:50])
         assert_allclose(*(special.log_softmax(n, 1) for n in (found, LOGITS[:50])), atol=1e-3)
@@ -95,13 +98,12 @@ def test_the_command_distils_from_the_answers_and_not_the_labels(tmp_path, capsy
     [({"samples": 40}, 0.8), ({"samples": 0}, 0.7), ({"samples": 0, "synthesis": "generate"}, 0.7)],
 )
 def test_a_student_learns_from_few_samples_or_none(options, least):
-    # Without samples, the training split must not matter.
-    train = DIGITS.train if options["samples"] else Split(255 - DIGITS.train.x, DIGITS.train.y)
-    data = Dataset("digits", train, DIGITS.test)
     result = bnn.distill(
-        keras_teacher(), STUDENT, data=data, input_scale=1 / 255, synthetic=2000, **options
+        keras_teacher(), STUDENT, data=DIGITS, input_scale=1 / 255, synthetic=2000, **options
     )
     assert np.mean(result.network.predict(DIGITS.test.x) == LOGITS.argmax(1)) > least
+    seen = provenance.trained_share(DIGITS.train, result.network.graph) * len(DIGITS.train)
+    assert seen == pytest.approx(options["samples"])
 
 
 def test_without_any_data_no_accuracy_is_claimed():
@@ -121,6 +123,7 @@ def test_without_any_data_no_accuracy_is_claimed():
     [
         ({"input_scale": None}, "does not say how its input was scaled"),
         ({"input_scale": -1 / 255}, "finds only"),
+        ({"input_scale": -1 / 255, "samples": 0}, "finds only"),
         ({"data": Dataset("d", Split(DIGITS.train.x, DIGITS.train.y + 1), None)}, "has 10 classes"),
         (
             {"data": Dataset("d", Split(DIGITS.train.x[:, 1:], DIGITS.train.y), None)},
@@ -139,3 +142,12 @@ def test_refusals(tmp_path, monkeypatch, options, message):
     with pytest.raises(bnn.BnnError, match=message):
         bnn.distill(onnx_teacher(tmp_path / "t.onnx"), **usual | options)
     assert [path.name for path in tmp_path.iterdir()] == ["t.onnx"]
+
+
+def test_keras_3s_hard_sigmoid_keeps_its_own_slope():
+    config = {"name": "hard", "activation": "hard_sigmoid"}
+    call = Call("Activation", config, (("hard", "Activation", 0),), ("input",), "hard")
+    x = np.array([-4, 1.5, 4], np.float32)
+    assert_allclose(
+        [twin(call, new)(x) for new in (True, False)], [[0, 0.75, 1], [0, 0.8, 1]], 1e-6
+    )

@@ -80,7 +80,7 @@ TEACHER_SETTINGS = {kind: each.settings for kind, each in KINDS.items()} | {
     **dict.fromkeys(("Maximum", "Minimum", "Multiply"), _words("")),
     "GroupNormalization": _words("groups axis epsilon center scale"),
     "LayerNormalization": _words("axis epsilon center scale"),
-    "Resizing": _words("height width interpolation data_format"),
+    "Resizing": _words("height width interpolation data_format fill_mode fill_value"),
 }
 """A teacher is only run, so it may have layers that have no integer form."""
 

@@ -14,6 +14,7 @@ from bnn.convert.keras.known import KINDS, TEACHER_SETTINGS, admit_teacher, know
 from bnn.convert.source import Known
 from bnn.errors import MALFORMED, briefly
 
+_ONLY_IN_KERAS_3 = ("data_format", "fill_mode", "fill_value")
 _MERGES = ("Add", "Average", "Concatenate", "Maximum", "Minimum", "Multiply", "Subtract")
 
 
@@ -30,7 +31,9 @@ def rebuild(path: Path, archive: bool) -> tuple[Any, Known]:
             tensors[call.key] = given[0]
             continue
         try:
-            layer = twins[call.place] = twins.get(call.place) or twin(call)
+            layer = twins[call.place] = twins.get(call.place) or twin(
+                call, "batch_shape" in calls.input
+            )
             tensors[call.key] = layer(argument(call, given))
             layer.set_weights(variables[call.place][: len(layer.weights)])
         except (*MALFORMED, tf.errors.OpError) as error:
@@ -46,7 +49,7 @@ def argument(call: Call, given: list[Any]) -> Any:
     return given if call.kind in _MERGES else given[0]
 
 
-def twin(call: Call) -> Any:
+def twin(call: Call, from_keras_3: bool = False) -> Any:
     from bnn.backend import keras, larq, tf
 
     def function(written: Any) -> Any:
@@ -57,14 +60,17 @@ def twin(call: Call) -> Any:
             return tf.nn.log_softmax
         if name in functions.QUANTIZERS:
             return getattr(larq.quantizers, name)(**settings)
+        if from_keras_3 and name in ("hard_sigmoid", "hard_silu", "hard_swish"):
+            # Keras 2's hard sigmoid has another slope.
+            return lambda x: tf.nn.relu6(x + 3) / 6 * (1 if name == "hard_sigmoid" else x)
         return "swish" if name == "silu" else name
 
     settings = {k: v for k, v in call.config.items() if k in TEACHER_SETTINGS[call.kind]}
-    if settings.get("data_format") == "channels_last" and call.kind in (
-        "ZeroPadding1D",
-        "Resizing",
+    if (
+        call.kind in ("ZeroPadding1D", "Resizing")
+        and settings.get("data_format") != "channels_first"
     ):
-        del settings["data_format"]  # only Keras 3 has it
+        settings = {k: v for k, v in settings.items() if k not in _ONLY_IN_KERAS_3}
     for key in settings:
         if key == "activation" or key.endswith("_quantizer"):
             settings[key] = function(settings[key])
