@@ -1,8 +1,8 @@
 """Prints the accuracy table of docs/training.md.
 
-    python benchmarks/accuracy.py [--mnist FOLDER] [--retrain] [--seeds N]
+    python benchmarks/accuracy.py [--mnist FOLDER] [--fashion FOLDER] [--retrain] [--seeds N]
 
-The shipped networks are measured on MNIST's test digits, or first trained again from their
+The shipped networks are measured on their test sets, or first trained again from their
 recipes. The built-in recipes are trained on mnist-5k, once for each seed.
 """
 
@@ -23,14 +23,16 @@ SMALL_RECIPES = {
 }
 
 
-def shipped_rows(mnist: str, retrain: bool) -> None:
-    data = load_data(mnist)
+def shipped_rows(sources: dict[str, str], retrain: bool) -> None:
+    sets = {name: load_data(source) for name, source in sources.items()}
     for name in sorted(shipped_networks(), key=lambda name: load(name).graph.macs):
+        data = sets[source := load(name).graph.notes["data"]["name"]]
         network = train_network(name, data=data).network if retrain else load(name)
         test, notes = held_out(data, network.graph), network.graph.notes
         accuracy = np.mean(network.predict(test.x) == test.y)
+        real = notes["real_accuracy"]
         agreement = f"{notes['labels_equal_to_larq']:,} of {len(test):,}"
-        print(f"| `{name}` | mnist | {notes['real_accuracy']:.2%} | {accuracy:.2%} | {agreement} |")
+        print(f"| `{name}` | {source} | {real:.2%} | {accuracy:.2%} | {agreement} |")
 
 
 def recipe_rows(seeds: int) -> None:
@@ -47,12 +49,13 @@ def recipe_rows(seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--mnist", default="mnist", help="a folder of MNIST's IDX files")
+    parser.add_argument("--fashion", default="fashion-mnist", help="the same for Fashion-MNIST")
     parser.add_argument("--retrain", action="store_true", help="train the shipped networks again")
     parser.add_argument("--seeds", type=int, default=3, help="0 needs no TensorFlow")
     options = parser.parse_args()
     print("| Recipe | Data | Real-valued step | Bitwise network | Labels equal to Larq's |")
     print("| --- | --- | --- | --- | --- |")
-    shipped_rows(options.mnist, options.retrain)
+    shipped_rows({"mnist": options.mnist, "fashion-mnist": options.fashion}, options.retrain)
     if options.seeds:
         recipe_rows(options.seeds)
 

@@ -1,6 +1,6 @@
 """What each part of training gives, and the time to 97.5% beside a plain Larq script.
 
-Run from the repository root: python -m benchmarks.training [methods speed race]
+Run from the repository root: python -m benchmarks.training [methods teacher speed race]
 All train on MNIST's first 50,000 training digits, and measure on the other 10,000.
 """
 
@@ -41,9 +41,12 @@ def methods(data):
     for name, changes in METHODS.items():
         recipes = (replace(SMALL, seed=seed, **changes) for seed in range(3))
         row(name, spread([bnn.train_network(each, data=data).accuracy for each in recipes], 2))
+
+
+def teacher(data):
     with tempfile.TemporaryDirectory() as folder:
-        train_teacher("mnist", data.train, teacher := Path(folder) / "teacher.keras")
-        learn = partial(bnn.distill, teacher, SMALL, data=data, input_scale=1 / 255)
+        train_teacher("mnist", data.train, path := Path(folder) / "teacher.h5")
+        learn = partial(bnn.distill, path, SMALL, data=data, input_scale=1 / 255)
         row("A convolutional teacher", spread([learn(seed=n).accuracy for n in range(3)], 2))
 
 
@@ -92,13 +95,13 @@ def plain_larq(data, epochs):
 
 
 def ours(data, epochs):
-    return bnn.train_network(data=data, epochs=epochs).accuracy
+    return bnn.train_network("short", data=data, epochs=epochs).accuracy
 
 
 def race(data):
     """Each side runs whole schedules of rising length. Only the first that is enough counts."""
     row("Training", "Epochs", "Accuracy", "Seconds")
-    for name, train in (("`bnn train`", ours), ("Plain Larq", plain_larq)):
+    for name, train in (("`bnn train short`", ours), ("Plain Larq", plain_larq)):
         for epochs in LADDER:
             start = time.process_time()
             accuracy = train(data, epochs)
@@ -108,7 +111,7 @@ def race(data):
 
 
 def main():
-    parts = {part.__name__: part for part in (methods, speed, race)}
+    parts = {part.__name__: part for part in (methods, teacher, speed, race)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--mnist", default="mnist", help="a folder of MNIST's IDX files")

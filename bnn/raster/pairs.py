@@ -130,7 +130,7 @@ def _listed_parts(folder: Path, keys: list[Key]) -> dict[Key, str]:
         text = path.read_text("utf-8-sig", errors="replace")
         lines = [line for line in map(str.strip, text.splitlines()) if line]
         found = {line: _listed_key(line, known, part) for line in lines}
-        if lines and not any(found.values()):
+        if not any(found.values()):
             raise BnnError(f"{path.name} names none of its images. List one a line, in UTF-8.")
         if missing := [line for line in lines if not found[line]]:
             note(f"{path.name} lists what is not there: {listed(missing)}.")

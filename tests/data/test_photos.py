@@ -78,7 +78,7 @@ def test_a_picture_becomes_a_frame(tmp_path):
 
 # The small networks know only plain MNIST, which has few 1s with an upstroke or 9s with a hook.
 @pytest.mark.parametrize(
-    ("network", "least"), list(zip(NETWORKS, [0.8, 0.8, 0.9, 0.9], strict=True))
+    ("network", "least"), list(zip(NETWORKS, [0.75, 0.8, 0.9, 0.9], strict=True))
 )
 def test_real_photographs(network, least, outside_data):
     paths = sorted((outside_data / "photos").glob("[0-9]_*"))

@@ -98,7 +98,7 @@ def test_lanes_are_those_of_the_named_layers_own_result():
     design = balance(
         bnn.load("mnist-conv").graph, PipelineWishes(overrides={"pool2": Override(lanes=1)})
     )
-    assert design.pipeline.cycles == 14 * 14 * 32
+    assert design.pipeline.cycles == 14 * 14 * 48
 
 
 def test_a_pace_that_would_swing_is_not_taken():

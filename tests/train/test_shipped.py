@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -6,8 +8,8 @@ from bnn.data import held_out
 from bnn.network import BINARY, dense_chain
 from bnn.train.recipe import Recipe, load_recipe
 
-# Published figures for binary networks of the same sizes.
-LEAST_ACCURACY = {"mnist-tfc": 0.9317, "mnist-sfc": 0.9781, "mnist-lfc": 0.984}
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+LEAST_ACCURACY = {"mnist-tfc": 0.955, "mnist-sfc": 0.983, "mnist-lfc": 0.9905}
 
 
 @pytest.mark.parametrize("name", [*LEAST_ACCURACY, "camera-digits"])
@@ -21,11 +23,12 @@ def test_network_is_binary_and_made_by_its_recipe(name):
     assert graph.input.thresholds.tolist() == [[127.5]] and graph.class_names == tuple("0123456789")
 
 
-def test_the_convolutional_network_is_binary_and_made_by_its_recipe():
-    graph = bnn.load("mnist-conv").graph
-    assert Recipe(**graph.notes["recipe"]) == load_recipe("mnist-conv")
-    assert {layer.values for layer in graph.layers if hasattr(layer, "values")} == {BINARY}
-    assert [layer.kind for layer in graph.layers].count("conv") == 2
+@pytest.mark.parametrize(("name", "input_levels"), [("mnist-conv", 2), ("fashion-conv", 256)])
+def test_a_convolutional_network_is_binary_and_made_by_its_recipe(name, input_levels):
+    graph = bnn.load(name).graph
+    assert Recipe(**graph.notes["recipe"]) == load_recipe(name)
+    assert {layer.values for layer in graph.layers[1:] if hasattr(layer, "values")} == {BINARY}
+    assert graph.input.values.levels == input_levels and graph.layers[1].kind == "conv"
 
 
 @pytest.mark.parametrize("name", [*LEAST_ACCURACY, "mnist-conv"])
@@ -34,4 +37,11 @@ def test_accuracy_on_the_test_digits(name, outside_data):
     test = held_out(outside_data / "mnist", network.graph)
     accuracy = np.mean(network.predict(test.x) == test.y)
     assert len(test) == 10_000
-    assert accuracy == network.graph.notes["accuracy"] >= LEAST_ACCURACY.get(name, 0.99)
+    assert accuracy == network.graph.notes["accuracy"] >= LEAST_ACCURACY.get(name, 0.994)
+
+
+def test_accuracy_on_fashion():
+    if not FASHION.is_dir():
+        pytest.skip("needs Debian's dataset-fashion-mnist")
+    result = bnn.evaluate("fashion-conv", FASHION)
+    assert result.count == 10_000 and result.accuracy >= 0.91
