@@ -49,7 +49,9 @@ def report(name, teacher, recipe, data, **options):
 
 def fashion(options):
     data = load_data(options.fashion)
-    report("All", teacher_for("fashion", data, options.folder), FASHION, data)
+    teacher = teacher_for("fashion", data, options.folder)
+    report("All, as 4-bit pixels", teacher, FASHION, data)
+    report("All, as 8-bit pixels", teacher, FASHION, data, input_bits=8, epochs=32)
 
 
 def scarce(options):

@@ -41,5 +41,5 @@ def test_shipped_network_reads_vga_scenes_of_test_digits(outside_data):
     digits = load_data(outside_data / "mnist").test.take(slice(1000))
     found = np.stack([find_digit(render_scene(x, n)) for n, x in enumerate(digits.x)])
     labels = bnn.load("camera-digits").reference_scores(found).argmax(axis=1)
-    # docs/vision.md gives 968. Rendering rounds differently on other processors.
-    assert ((labels == digits.y) & found.any(axis=(1, 2))).sum() >= 965
+    # docs/vision.md gives 978. Rendering rounds differently on other processors.
+    assert ((labels == digits.y) & found.any(axis=(1, 2))).sum() >= 970
