@@ -10,6 +10,10 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
+
+# By the number of bytes.
+_BYTE_PRODUCTS = {32: "llvm.x86.avx2.pmadd.ub.sw", 64: "llvm.x86.avx512.pmaddubs.w.512"}
 
 _I32 = ir.IntType(32)
 
@@ -103,11 +107,23 @@ class Value:
 
     def paired_byte_products(self, signed: Value) -> Value:
         """The same for unsigned bytes. LLVM knows only the form that saturates at 16 bits."""
+        if self.lanes >= min(_BYTE_PRODUCTS) and self.lanes.bit_count() == 1 and _has_avx512():
+            return self._avx512_byte_products(signed)
         even, odd = (
             self.picked(lanes).to(32) * signed.picked(lanes).to(32, True)
             for lanes in (range(0, self.lanes, 2), range(1, self.lanes, 2))
         )
         return (even + odd).at_least(-(2**15)).at_most(2**15 - 1).to(16)
+
+    def _avx512_byte_products(self, signed: Value) -> Value:
+        """With AVX-512, LLVM misses that form, and the kernel is seven times slower."""
+        if (lanes := self.lanes) > max(_BYTE_PRODUCTS):
+            cuts = (range(lanes // 2), range(lanes // 2, lanes))
+            low, high = (self.picked(c).paired_byte_products(signed.picked(c)) for c in cuts)
+            return low.picked(range(lanes // 2), high)
+        kind = ir.FunctionType(ir.VectorType(ir.IntType(16), lanes // 2), [self.raw.type] * 2)
+        products = cgutils.get_or_insert_function(self.builder.module, kind, _BYTE_PRODUCTS[lanes])
+        return self._new(self.builder.call(products, [self.raw, signed.raw]))
 
     def times_float(self, factor: Value, least: Value, most: Value) -> Value:
         """The float32 product, held between bounds and cut to 32 bits. Those three hold floats."""
@@ -189,3 +205,8 @@ def loop(
     with repeat_while(stop.builder, lambda: index.value < stop, test_first=may_be_empty):
         yield index.value
         index.value += step
+
+
+def _has_avx512() -> bool:
+    """Of the processor that Numba compiles for, which also keys its cache."""
+    return "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
