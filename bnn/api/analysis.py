@@ -68,7 +68,6 @@ def evaluate(
     `label` names a table's label column, where the network does not know it. The other keywords
     are for a folder of images and masks, whose samples are its labelled pixels.
     """
-    from bnn.api.segmenting import evaluate_scenes
     from bnn.data import held_out
     from bnn.raster.dataset import holds_scenes, refuse_unused, scenes_for
     from bnn.raster.settings import RasterSettings
@@ -76,6 +75,8 @@ def evaluate(
     network = load(network)
     graph, settings = network.graph, RasterSettings(bands, sensor, unlabelled=unlabelled)
     if holds_scenes(data):
+        from bnn.api.segmenting import evaluate_scenes
+
         scenes, unseen = scenes_for(str(data), graph, settings)
         if not unseen:
             raise BnnError(f"The network was trained on all of {data}. Give other images.")

@@ -19,7 +19,6 @@ from bnn.convert.inputs import given_scaling
 from bnn.data import DataLike
 from bnn.errors import BnnError
 from bnn.files import StrPath
-from bnn.network import reference
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet, holds_scenes
 from bnn.teaching.course import Shortage, default_student, for_samples, for_scenes
@@ -94,11 +93,12 @@ def distill(
     changes |= {"weight_bits": weight_bits, "activation_bits": activation_bits}
     changes |= {"input_bits": input_bits, "validation": validation}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
-    usual = "segment" if holds_scenes(data) else "student"
+    by_pixel = holds_scenes(data)
+    usual = "segment" if by_pixel else "student"
     settings = load_recipe(recipe, usual).overridden(changes)
     shortage = Shortage(samples, synthetic, synthesis, input_range)
     destination = Destination(output, checkpoint, resume)
-    dataset = None if data is None else data_for(settings, data)
+    dataset = None if data is None else data_for(settings, data, by_pixel)
     try:
         model = open_model(path or teacher)
         scaling = given_scaling(
@@ -119,8 +119,7 @@ def distill(
     if theirs:
         note(f"Teacher: {theirs.accuracy:.2%} on {theirs.count:,} held-out labels.")
     trained = run(course.prepared, destination.state, resume)
-    graph = trained.graph
-    learnt = answers(job.test, lambda x: reference.scores(graph, x), job.plan.chunk)[1]
+    graph, (_, learnt) = trained.graph, trained.answers
     ours, validation_accuracy = measure(course.prepared, trained) if dataset else (None, None)
     facts = {"teacher": model.name, "input": str(scaling), "samples": course.samples}
     notes = {**graph.notes, "accuracy": ours and ours.accuracy, "distilled": facts}

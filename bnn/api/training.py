@@ -18,7 +18,7 @@ from bnn.network import Graph, reference
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet, holds_scenes, load_scenes, refuse_unused
 from bnn.raster.pairs import refuse_as_classes
-from bnn.train.job import Samples, answers
+from bnn.train.job import answers
 from bnn.train.prepare import Prepared, prepare
 from bnn.train.recipe import Recipe, load_recipe
 from bnn.train.run import Trained, run
@@ -121,9 +121,10 @@ def train_network(
     changes |= {"label": label, "columns": columns, "ignore": ignore}
     changes |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
-    settings = load_recipe(recipe, "segment" if holds_scenes(data) else None).overridden(changes)
+    by_pixel = holds_scenes(data)
+    settings = load_recipe(recipe, "segment" if by_pixel else None).overridden(changes)
     destination = Destination(output, checkpoint, resume)
-    prepared = prepare(settings, data_for(settings, data))
+    prepared = prepare(settings, data_for(settings, data, by_pixel))
     trained = run(prepared, destination.state, resume)
     test, validation_accuracy = measure(prepared, trained)
     notes = {**trained.graph.notes, "accuracy": test.accuracy}
@@ -138,10 +139,10 @@ def train_network(
     )
 
 
-def data_for(recipe: Recipe, data: DataLike | SceneSet) -> Dataset | SceneSet:
+def data_for(recipe: Recipe, data: DataLike | SceneSet, by_pixel: bool) -> Dataset | SceneSet:
     if isinstance(data, SceneSet):
         return data
-    if not isinstance(data, Dataset) and holds_scenes(data):
+    if not isinstance(data, Dataset) and by_pixel:
         if recipe.table != TableSettings():
             raise BnnError(f"{data} is no table. Leave out the settings for tables.")
         return load_scenes(Path(data), recipe.raster, recipe.validation)
@@ -155,21 +156,15 @@ def data_for(recipe: Recipe, data: DataLike | SceneSet) -> Dataset | SceneSet:
 def measure(prepared: Prepared, trained: Trained) -> tuple[Evaluation, float | None]:
     """The figures on the held-out samples, and the accuracy on those for validation, if any."""
     graph, data, job = trained.graph, prepared.data, trained.job
-
-    def on_samples(samples: Samples) -> Evaluation:
-        names = [graph.class_name(label) for label in range(graph.classes)]
-        return compare(
-            *answers(samples, partial(reference.scores, graph), job.plan.chunk), names, {}
-        )
-
     if isinstance(data, SceneSet):
         test = evaluate_scenes(graph, data.test)
         validation = evaluate_scenes(graph, data.validation) if data.validation else None
     else:
-        test, validation = (
-            on_samples(job.test),
-            on_samples(job.validation) if job.validation else None,
-        )
+        names = [graph.class_name(label) for label in range(graph.classes)]
+        test, validation = compare(*trained.answers, names, {}), None
+        if job.validation:
+            found = answers(job.validation, partial(reference.scores, graph), job.plan.chunk)
+            validation = compare(*found, names, {})
     if validation:
         note(
             f"Validation: {validation.accuracy:.2%} on {validation.count:,} labels, with a macro "

@@ -62,16 +62,13 @@ def _from_onnx(path: Path) -> Model:
 
     model = reading.load(path)
     graph = model.graph
-    constants = {tensor.name for tensor in graph.initializer}
-    inputs = [info for info in graph.input if info.name not in constants]
-    if len(inputs) != 1:
-        raise BnnError(f"The model has {len(inputs)} inputs. Join them into one.")
+    given = reading.only_input(graph)
     options = onnxruntime.SessionOptions()
     # Its idle threads would otherwise take the processor from the student.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     with reading.failure_named("ONNX Runtime cannot run it"):
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-        tensor = inputs[0].type.tensor_type
+        tensor = given.type.tensor_type
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         fixed, *shape = (
             size.dim_value if size.dim_value > 0 else None for size in tensor.shape.dim
@@ -83,7 +80,7 @@ def _from_onnx(path: Path) -> Model:
         whole = (whole if dtype.kind == "f" else whole.round()).astype(dtype)
         with reading.failure_named("ONNX Runtime cannot run the teacher"):
             parts = [
-                session.run([graph.output[0].name], {inputs[0].name: part})[0]
+                session.run([graph.output[0].name], {given.name: part})[0]
                 for part in np.split(whole, len(whole) // step)
             ]
         return np.concatenate(parts)[: len(batch)]

@@ -28,7 +28,7 @@ def recover(teacher: Teacher, starts: np.ndarray, ends: np.ndarray) -> np.ndarra
     size = min(_BATCH, len(starts))
 
     def loss(shares: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        output, *sums = model(_model_input(teacher, low + shares * span), training=False)
+        output, *sums = model(_model_input(teacher, low + shares * span))
         total = tf.reduce_mean(
             tf.nn.sparse_softmax_cross_entropy_with_logits(labels, _logits(teacher, output))
         )
@@ -71,7 +71,7 @@ def _with_norm_inputs(model: Any) -> tuple[Any, list[Any]]:
     ]
     outputs = [model.outputs[0], *(norm.input for norm in norms)]
     tapped = keras.Model(model.inputs, outputs)
-    return lambda x, training: tf.nest.flatten(tapped(x, training=training)), norms
+    return lambda x: tf.nest.flatten(tapped(x, training=False)), norms
 
 
 def _model_input(teacher: Teacher, raw: tf.Tensor) -> tf.Tensor:

@@ -15,7 +15,7 @@ from bnn.network import Graph, reference
 from bnn.progress import note
 from bnn.train import encoding
 from bnn.train.checkpoint import Checkpoint
-from bnn.train.job import Job, Teach
+from bnn.train.job import Job, Teach, answers
 from bnn.train.prepare import Prepared
 from bnn.train.supply import Varied
 from bnn.vision.framing import SIDE
@@ -27,12 +27,16 @@ _CHECKED_VALUES = 2**24
 
 @dataclass(frozen=True)
 class Trained:
-    """`job` is the one that ran, whose validation samples may have gone through the camera."""
+    """`job` is the one that ran, whose validation samples may have gone through the camera.
+
+    `answers` are the true and the network's class for every held-out label.
+    """
 
     graph: Graph
     model: Any
     real_accuracy: float | None
     job: Job
+    answers: tuple[np.ndarray, np.ndarray]
 
 
 def run(prepared: Prepared, checkpoint: Path | None, resume: bool) -> Trained:
@@ -48,23 +52,28 @@ def run(prepared: Prepared, checkpoint: Path | None, resume: bool) -> Trained:
 
     model, real_accuracy = two_step.train_model(job, saved)
     larq = two_step.scorer(model, partial(encoding.as_values, job.plan.input))
-    graph, equal = _lowered(job, model, larq)
+    graph, equal, held_out = _lowered(job, model, larq)
     notes: dict[str, Any] = {"recipe": job.recipe.settings(), "real_accuracy": real_accuracy}
     notes |= {"labels_equal_to_larq": equal} | prepared.notes
     graph = replace(_with_output_names(graph, job), notes=notes, front_end=prepared.front_end)
     graph = replace(graph, class_names=prepared.data.class_names)
-    return Trained(graph, model, real_accuracy, job)
+    return Trained(graph, model, real_accuracy, job, held_out)
 
 
-def _lowered(job: Job, model: Any, larq: Teach) -> tuple[Graph, int]:
-    """The integer network, and the held-out samples on which all its labels are Larq's."""
+def _lowered(job: Job, model: Any, larq: Teach) -> tuple[Graph, int, tuple[np.ndarray, np.ndarray]]:
+    """The integer network, the held-out samples with all of Larq's labels, and its answers."""
     checked = max(1, min(_CHECKED_SAMPLES, _CHECKED_VALUES // sum(job.plan.sizes)))
     graph, _ = lower_trained(model, job.plan.input, job.test.take(slice(checked)).x)
-    differing: list[int] = []
-    for start in range(0, len(job.test), job.plan.chunk):
-        x = job.test.take(slice(start, start + job.plan.chunk)).x
-        differs = reference.scores(graph, x).argmax(axis=-1) != larq(x).argmax(axis=-1)
-        differing += (start + np.flatnonzero(differs.reshape(len(x), -1).any(axis=1))).tolist()
+    differs: list[bool] = []
+
+    def compared_scores(x: np.ndarray) -> np.ndarray:
+        scores = reference.scores(graph, x)
+        unequal = scores.argmax(axis=-1) != larq(x).argmax(axis=-1)
+        differs.extend(unequal.reshape(len(x), -1).any(axis=1))
+        return scores
+
+    held_out = answers(job.test, compared_scores, job.plan.chunk)
+    differing = np.flatnonzero(differs).tolist()
     for start in range(0, len(differing), checked):
         # This fails unless float32 rounding at a boundary explains each difference.
         lower_trained(model, job.plan.input, job.test.take(np.array(differing[start:][:checked])).x)
@@ -73,7 +82,7 @@ def _lowered(job: Job, model: Any, larq: Teach) -> tuple[Graph, int]:
     note(
         f"Bitwise network: Larq's labels on {agreement if differing else f'all {count:,} samples'}."
     )
-    return graph, equal
+    return graph, equal, held_out
 
 
 def _with_output_names(graph: Graph, job: Job) -> Graph:

@@ -58,6 +58,14 @@ def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) ->
         return wrapper.cleanup()
 
 
+def only_input(graph: onnx.GraphProto) -> onnx.ValueInfoProto:
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = [info for info in graph.input if info.name not in constants]
+    if len(inputs) != 1:
+        raise BnnError(f"The model has {len(inputs)} inputs. Join them into one.")
+    return inputs[0]
+
+
 def name_of(node: onnx.NodeProto) -> str:
     return node.name or f"{node.op_type}_{node.output[0]}"
 
@@ -119,16 +127,13 @@ def _with_one_input(model: onnx.ModelProto, shape: Sequence[int] | None) -> None
         graph.initializer.append(value)
         graph.initializer[-1].name = node.output[0]
         graph.node.remove(node)
-    constants = {tensor.name for tensor in graph.initializer}
-    inputs = [info for info in graph.input if info.name not in constants]
-    if len(inputs) != 1:
-        raise BnnError(f"The model has {len(inputs)} inputs. Join them into one.")
-    tensor = inputs[0].type.tensor_type
+    given = only_input(graph)
+    tensor = given.type.tensor_type
     batch, *declared = (size.dim_value if size.dim_value > 0 else None for size in tensor.shape.dim)
     sizes = (batch or 1, *fixed_shape(declared, shape))
     if math.prod(sizes) > MAX_VALUES:
         raise BnnError(f"Its input has more than the limit of {MAX_VALUES:,} values.")
-    only = onnx.helper.make_tensor_value_info(inputs[0].name, tensor.elem_type, sizes)
+    only = onnx.helper.make_tensor_value_info(given.name, tensor.elem_type, sizes)
     # The qonnx package infers these nodes' shapes only from their inputs' stored ones.
     needed = {n.input[0] for n in graph.node if n.op_type in ("MaxPoolNHWC", "QuantAvgPool2d")}
     stored = [info for info in graph.value_info if info.name in needed]
