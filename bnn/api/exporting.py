@@ -1,30 +1,96 @@
-"""`export`: a network for other tools. See docs/import.md."""
+"""`export`: a network for other tools. See docs/import.md and docs/microcontrollers.md."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bnn.api.network import NetworkLike, load
+from bnn.api.network import Network, NetworkLike, load
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_file
+
+if TYPE_CHECKING:
+    from bnn.data import DataLike
+    from bnn.mcu.needs import Needs
+    from bnn.plan.tiles import TileLike
+
+_ONNX, _C = ("qonnx", "onnx", "hls4ml"), ("c", "arduino")
 
 
 @dataclass(frozen=True)
 class Exported:
+    """C has a `name`, with which all of its own start, and `needs` of flash and RAM."""
+
     files: list[Path]
+    name: str | None = field(default=None, metadata={"optional": True})
+    needs: Needs | None = field(default=None, metadata={"optional": True})
 
 
-def export(network: NetworkLike, output: StrPath, *, to: str = "qonnx") -> Exported:
-    """Write a network for other tools. A folder as `output` gets a file of the network's name."""
-    if to.lower() not in ("qonnx", "onnx", "hls4ml"):
-        raise BnnError(f"There is no export to {to!r}. Give qonnx or hls4ml.")
+def export(
+    network: NetworkLike,
+    output: StrPath,
+    *,
+    to: str = "qonnx",
+    name: str | None = None,
+    chip: str | None = None,
+    tile: TileLike | None = None,
+    data: DataLike | None = None,
+) -> Exported:
+    """Write a network as `qonnx`, `hls4ml`, `c` or `arduino`.
+
+    For ONNX, a folder as `output` gets a file of the network's name. The other two are folders.
+    They are refused if they do not fit the `chip`. `tile` fixes a free size of the input, like
+    `"64x48"`. The example sketch of an Arduino library takes its sample from `data`.
+    """
+    to = to.lower()
+    if to not in _ONNX + _C:
+        raise BnnError(f"There is no export to {to!r}. Give qonnx, hls4ml, c or arduino.")
+    if to in _ONNX and (chip or tile):
+        raise BnnError("A chip and a tile are for C and Arduino. Leave them out.")
+    if data is not None and to != "arduino":
+        raise BnnError("Data is for the example sketch of an Arduino library. Leave it out.")
+    loaded = load(network)
+    loaded = Network(loaded.graph, name or loaded.name)
+    if to in _ONNX:
+        return _as_onnx(loaded, output, bipolar=to != "hls4ml")
+    return _as_c(loaded, Path(output), to == "arduino", chip, tile, data)
+
+
+def _as_onnx(network: Network, output: StrPath, bipolar: bool) -> Exported:
     from bnn.convert.onnx.export import to_qonnx
 
-    loaded, path = load(network), Path(output)
+    path = Path(output)
     if path.is_dir() or str(output).endswith(("/", "\\")):
-        path /= f"{loaded.name}.onnx"
+        path /= f"{Path(network.name).name}.onnx"
     if path.suffix.lower() == ".bnn":
         raise BnnError(f"{path} is the name of a network. Name the export like model.onnx.")
-    write_file(path, to_qonnx(loaded.graph, loaded.name, bipolar=to.lower() != "hls4ml"))
+    write_file(path, to_qonnx(network.graph, network.name, bipolar=bipolar))
     return Exported([path])
+
+
+def _as_c(
+    network: Network,
+    folder: Path,
+    arduino: bool,
+    chip: str | None,
+    tile: TileLike | None,
+    data: DataLike | None,
+) -> Exported:
+    from bnn.build.names import identifier
+    from bnn.mcu.chips import find_chip
+    from bnn.mcu.folder import Export, write_export
+    from bnn.mcu.needs import needs_of
+    from bnn.mcu.program import plan_program
+    from bnn.plan.tiles import at_tile
+
+    if folder.suffix.lower() in (".c", ".h", ".zip", ".ino"):
+        raise BnnError(f"The export is a folder of files. Name one like {folder.with_suffix('')}.")
+    target = find_chip(chip) if chip else None
+    program = plan_program(network.graph if tile is None else at_tile(network.graph, tile))
+    needs, name, sample = needs_of(program, target), identifier(network.name), None
+    if data is not None:
+        from bnn.data import simulation_samples
+
+        sample = simulation_samples(data, program.graph)[0].x[0]
+    return Exported(write_export(Export(folder, name, arduino), program, sample), name, needs)

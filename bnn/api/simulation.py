@@ -17,6 +17,8 @@ from bnn.build.script import synthetic_samples
 from bnn.data import DataLike, simulation_samples
 from bnn.errors import BnnError
 from bnn.files import StrPath
+from bnn.mcu.folder import Export, is_export, open_export
+from bnn.mcu.program import plan_program
 from bnn.network import Graph, dense_chain
 from bnn.network.raw import checked_batch
 from bnn.pack.schedule import bits_read
@@ -28,12 +30,16 @@ from bnn.progress import note, working
 from bnn.raster.dataset import holds_scenes, scenes_for
 from bnn.raster.record import record_of
 from bnn.raster.scenes import covering
-from bnn.sim.check import check_build, choose_simulator, reasonable_count
+from bnn.sim.check import REASONABLE_SECONDS, check_build, choose_simulator, reasonable_count
+from bnn.sim.cores import Runner, choose_runner
 from bnn.sim.driver import Options, Simulator
+from bnn.sim.exported import check_export
 from bnn.sim.tiled import TiledRun, check_tiled
 
 MAX_SYNTHETIC_SAMPLES = 100_000
 _USUAL_SYNTHETIC_SAMPLES = 1000
+# In C, passing a value in or out takes as long as this many multiply-accumulates.
+_MACS_A_VALUE = 20
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,30 @@ class SimulationResult(NetworkRun):
     tiling: TiledRun | None = field(default=None, metadata={"optional": True})
 
 
+@dataclass(frozen=True)
+class ProgramResult:
+    """For a C export. The host counts no instructions and no bytes, and nothing counts cycles.
+
+    `flash_bytes` is of the network and all that it calls. `ram_bytes` is of its arena, one sample,
+    its scores, and the `stack_bytes` that it used.
+    """
+
+    network: str
+    simulator: str
+    count: int
+    mismatches: int
+    first_mismatch: str | None
+    accuracy: float | None
+    held_out: bool
+    synthetic: bool
+    instructions_per_sample: float | None
+    flash_bytes: int | None
+    ram_bytes: int | None
+    stack_bytes: int | None
+    cycles_per_sample: None = None
+    latency_cycles: None = None
+
+
 def simulate(
     build: StrPath,
     data: DataLike | None = None,
@@ -81,8 +111,8 @@ def simulate(
     waveform: StrPath | None = None,
     vhdl_standard: str | None = None,
     image: ImageLike | None = None,
-) -> SimulationResult:
-    """Run a build folder's files, and compare every score with the reference's.
+) -> SimulationResult | ProgramResult:
+    """Run the files of a build or of a C export, and compare every score with the reference's.
 
     Without `data`, the samples are synthetic. The default is the fastest simulator present, and
     a `count` that it ends in reasonable time. On a loadable engine, each network to `load` runs
@@ -91,6 +121,12 @@ def simulate(
     An `image` is a picture, a GeoTIFF, an `.npy` file or an array, of any size. It runs tile
     by tile, and the stitched outputs are compared with the reference's for the whole image.
     """
+    if count is not None and count < 1:
+        raise BnnError(f"A count of {count} is impossible. Simulate at least one sample.")
+    if is_export(build):
+        if load or stall or waveform or vhdl_standard or image is not None:
+            raise BnnError("A C export takes only --data, --count and --simulator. Drop the rest.")
+        return _simulate_export(open_export(build), data, count, choose_runner(simulator))
     design = open_build(build)
     options = Options(stall, seed, Path(waveform) if waveform else None, vhdl_standard or "93")
     edits = design.edited_files()
@@ -99,8 +135,6 @@ def simulate(
         raise BnnError(f"{chosen.name} does not read the VHDL. Leave out the VHDL standard.")
     if waveform and Path(waveform).is_dir():
         raise BnnError(f"{waveform} is a folder. Name a file for the waveform, such as run.vcd.")
-    if count is not None and count < 1:
-        raise BnnError(f"A count of {count} is impossible. Simulate at least one sample.")
     if image is not None:
         if data is not None or count or load or waveform:
             raise BnnError(
@@ -113,7 +147,10 @@ def simulate(
     )
     # A waveform grows by megabytes a sample.
     count = count or (2 * design.spec.batch if waveform else None)
-    samples = [_samples(design, network.graph, data, count, chosen) for network in networks]
+    samples = [
+        _samples(network.graph, data, count, reasonable_count(design, network.graph, chosen))
+        for network in networks
+    ]
     own_image = design.read(IMAGE) if design.spec.loadable and not load else None
     unread = _edits_unread(design, edits, chosen, own_image is not None)
     with working(f"Simulating {sum(len(x) for x, _, _ in samples):,} samples in {chosen.name}"):
@@ -145,6 +182,34 @@ def simulate(
         hdl=chosen.hdl,
         runs=runs,
         unread_edits=unread,
+    )
+
+
+def _simulate_export(
+    export: Export, data: DataLike | None, count: int | None, runner: Runner
+) -> ProgramResult:
+    program = plan_program(export.graph)
+    work = program.graph.macs + _MACS_A_VALUE * (program.raw.size + sum(program.output_sizes))
+    reasonable = max(2, int(REASONABLE_SECONDS * runner.macs_a_second / work))
+    x, y, held_out = _samples(program.graph, data, count, reasonable)
+    if data is None:
+        x = program.raw.whole_if_possible(x)
+    with working(f"Running {len(x):,} samples on {runner.name}"):
+        checked = check_export(export, program, x, runner)
+    replies = checked.replies
+    return ProgramResult(
+        export.name,
+        runner.name,
+        len(x),
+        checked.mismatches,
+        checked.first_mismatch,
+        None if y is None else float((replies.labels == y).mean()),
+        held_out,
+        data is None,
+        None if replies.instructions is None else float(replies.instructions.mean()),
+        replies.flash,
+        replies.ram,
+        replies.stack,
     )
 
 
@@ -189,10 +254,9 @@ def _networks(design: Build, to_load: Sequence[NetworkLike]) -> list[Network]:
 
 
 def _samples(
-    design: Build, graph: Graph, data: DataLike | None, count: int | None, simulator: Simulator
+    graph: Graph, data: DataLike | None, count: int | None, reasonable: int
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
     """Raw samples, their labels if they have any, and whether they are held out."""
-    reasonable = reasonable_count(design, graph, simulator)
     if data is None:
         count = count or min(reasonable, _USUAL_SYNTHETIC_SAMPLES)
         if count > MAX_SYNTHETIC_SAMPLES:

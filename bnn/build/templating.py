@@ -10,13 +10,13 @@ import jinja2
 
 
 def render(template: str, facts: Mapping[str, Any], **more: Any) -> str:
-    return _templates().get_template(template).render({**facts, **more})
+    return templates("bnn.build").get_template(template).render({**facts, **more})
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def templates(package: str) -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.PackageLoader("bnn.build"),
+        loader=jinja2.PackageLoader(package),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,

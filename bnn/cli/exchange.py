@@ -70,13 +70,38 @@ def import_(
 
 def export(
     network: Net,
-    to: Annotated[str, typer.Option(metavar="FORMAT", help="qonnx, or hls4ml for its dialect.")],
+    to: Annotated[str, typer.Option(metavar="FORMAT", help="qonnx, hls4ml, c or arduino.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PATH", help="Where to write.")],
+    name: Annotated[str | None, typer.Option(help="In place of the network's own.")] = None,
+    chip: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="It must fit this: uno, stm32f103c8, or like 64k/8k."),
+    ] = None,
+    tile: Annotated[
+        str | None, typer.Option(metavar="HxW", help="For C: the size of a free input.")
+    ] = None,
+    data: Annotated[str | None, typer.Option(help="For the Arduino sketch's sample.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Write a network for other tools."""
-    result = bnn.export(network, output, to=to)
-    report(result, as_json, [f"Wrote {path}." for path in result.files])
+    """Write a network for other tools, or as C for microcontrollers."""
+    result = bnn.export(network, output, to=to, name=name, chip=chip, tile=tile, data=data)
+    if not (needs := result.needs):
+        report(result, as_json, [f"Wrote {path}." for path in result.files])
+        return
+    code = f"compiled for {needs.compiled_for}" if needs.compiled_for else "estimated"
+    lines = [
+        f"Flash: {needs.flash:,} bytes ({needs.weights:,} of weights, {needs.tables:,} of tables, "
+        f"{needs.code:,} of code, {code}).",
+        f"RAM: {needs.ram:,} bytes ({needs.arena:,} of arena, {needs.caller:,} for a sample and "
+        f"its scores, at most about {needs.stack:,} of stack).",
+    ]
+    if needs.chip_flash and needs.chip_ram:
+        lines.append(
+            f"It fits the {needs.chip}, and leaves {needs.chip_flash - needs.flash:,} bytes of "
+            f"flash and {needs.chip_ram - needs.ram:,} of RAM for your own program."
+        )
+    lines.append(f"Wrote {result.files[0]}. {output / 'README.md'} says how to use it.")
+    report(result, as_json, lines)
 
 
 import_.__name__ = "import"

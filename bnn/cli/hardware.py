@@ -21,7 +21,6 @@ from bnn.cli.common import (
     MaxBrams,
     MaxLuts,
     Net,
-    Simulator,
     number,
     printable,
     report,
@@ -30,7 +29,7 @@ from bnn.cli.common import (
 from bnn.cli.link import serve
 
 if TYPE_CHECKING:
-    from bnn.api.simulation import SimulationResult
+    from bnn.api.simulation import NetworkRun, ProgramResult, SimulationResult
     from bnn.sim.tiled import TiledRun
 
 ShapeOption = Annotated[
@@ -148,7 +147,10 @@ def sim(
         list[str] | None,
         typer.Option(metavar="NET", help="Run this on a loadable engine. Repeat for several."),
     ] = None,
-    simulator: Simulator = None,
+    simulator: Annotated[
+        str | None,
+        typer.Option(help="myhdl, ghdl or verilator; for C, host, cortex-m0, cortex-m4 or avr."),
+    ] = None,
     stall: Annotated[float, typer.Option(help="The chance that a stream pauses.")] = 0.0,
     seed: Annotated[int, typer.Option(help="Seeds the pauses.")] = 1,
     waveform: Annotated[Path | None, typer.Option(help="Write a VCD file.")] = None,
@@ -158,7 +160,7 @@ def sim(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Simulate a build, and compare every score with the reference."""
+    """Simulate a build or a C export, and compare every score with the reference."""
     if listen:
         if data or image or count or load or stall or waveform:
             raise bnn.BnnError(
@@ -185,7 +187,11 @@ def sim(
     fail_on_mismatch(result)
 
 
-def simulation_lines(result: SimulationResult) -> list[str]:
+def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
+    from bnn.api.simulation import ProgramResult
+
+    if isinstance(result, ProgramResult):
+        return _program_lines(result)
     lines = [f"{_HDL_NAMES[result.hdl]}, simulated in {result.simulator}:"]
     if result.tiling:
         pace = _cycles(result.cycles_per_sample, result.latency_cycles, "tile")
@@ -193,15 +199,27 @@ def simulation_lines(result: SimulationResult) -> list[str]:
     for run in result.runs:
         if len(result.runs) > 1:
             lines.append(printable(run.network))
-        kind = "synthetic" if run.synthetic else "held-out" if run.held_out else "training"
-        accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
-        lines += [
-            f"  {run.count:,} {kind} samples, {run.mismatches:,} mismatches{accuracy}",
-            f"  {_cycles(run.cycles_per_sample, run.latency_cycles)}",
-        ]
+        lines += [_agreement(run), f"  {_cycles(run.cycles_per_sample, run.latency_cycles)}"]
         if run.memory_bits_read is not None:
             lines.append(f"  {number(run.memory_bits_read)} bits read from memory a sample")
     return lines
+
+
+def _program_lines(run: ProgramResult) -> list[str]:
+    if run.instructions_per_sample is None:
+        return ["C, run on this computer with sanitizers:", _agreement(run)]
+    return [
+        f"C, on a simulated {run.simulator}:",
+        _agreement(run),
+        f"  {run.instructions_per_sample:,.0f} instructions a sample",
+        f"  {run.flash_bytes:,} bytes of flash, {run.ram_bytes:,} of RAM",
+    ]
+
+
+def _agreement(run: NetworkRun | ProgramResult) -> str:
+    kind = "synthetic" if run.synthetic else "held-out" if run.held_out else "training"
+    accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
+    return f"  {run.count:,} {kind} samples, {run.mismatches:,} mismatches{accuracy}"
 
 
 def _tiling_lines(run: TiledRun) -> list[str]:
@@ -214,7 +232,7 @@ def _tiling_lines(run: TiledRun) -> list[str]:
     ]
 
 
-def fail_on_mismatch(result: SimulationResult) -> None:
+def fail_on_mismatch(result: SimulationResult | ProgramResult) -> None:
     if result.mismatches:
         raise bnn.CheckError(f"The design differs from the reference at {result.first_mismatch}.")
 

@@ -65,13 +65,17 @@ def check_range(layer: Input, low: float, high: float) -> None:
     if layer.raw_range is None:
         return
     least, most = layer.raw_range
-    # Data scaled to 0..1 lies inside a byte's range, but would encode as a blank sample.
-    normalised = low >= 0 and 0 < high <= 1 and most > 1 and layer.thresholds.min() >= 1
+    normalised = low >= 0 and 0 < high <= 1 and looks_blank_when_normalised(layer)
     if low < least or high > most or normalised:
         raise BnnError(
             f"The network takes raw values from {least:g} to {most:g}, but the data runs from "
             f"{low:g} to {high:g}. Pass it unscaled."
         )
+
+
+def looks_blank_when_normalised(layer: Input) -> bool:
+    """Data scaled to 0..1 lies inside a byte's range, but would encode as a blank sample."""
+    return bool(layer.raw_range and layer.raw_range[1] > 1 and layer.thresholds.min() >= 1)
 
 
 def clipped_shares(layer: Input, batch: np.ndarray) -> np.ndarray:

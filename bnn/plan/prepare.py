@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +10,24 @@ import numpy as np
 from bnn.network import Graph, Layer, Pool, Rescale, Threshold
 
 
-def prepared(graph: Graph) -> Graph:
+def prepared(graph: Graph, chosen: Callable[[Pool], bool] = lambda _: True) -> Graph:
     """Only layers that an output needs, with thresholds moved before the max pools that feed them.
 
-    A pool then holds and compares levels, not sums.
+    A pool that is `chosen` then holds and compares levels, not sums.
     """
     layers = {layer.name: layer for layer in graph.used_layers()}
     readers = graph.readers()
     for layer in list(layers.values()):
-        if isinstance(layer, Threshold) and (moved := _before_pool(layer, layers, readers)):
+        if isinstance(layer, Threshold) and (moved := _before_pool(layer, layers, readers, chosen)):
             layers = {n.name: n for old in layers.values() for n in moved.get(old.name, [old])}
     return replace(graph, layers=tuple(layers.values()))
 
 
 def _before_pool(
-    threshold: Threshold, layers: dict[str, Layer], readers: dict[str, int]
+    threshold: Threshold,
+    layers: dict[str, Layer],
+    readers: dict[str, int],
+    chosen: Callable[[Pool], bool],
 ) -> dict[str, list[Layer]] | None:
     """The layers that replace each of pool, negation and threshold."""
     between = layers[threshold.sources[0]]
@@ -31,7 +35,7 @@ def _before_pool(
     pool = layers[negation.sources[0]] if negation else between
     if not isinstance(pool, Pool) or pool.mode != "max" or pool.pad_value is not None:
         return None
-    if readers[pool.name] > 1 or readers[between.name] > 1:
+    if readers[pool.name] > 1 or readers[between.name] > 1 or not chosen(pool):
         return None
     signs = negation.scale if negation else np.ones(len(threshold.thresholds), int)
     # `-x >= t` is `not x >= 1 - t`, so a falling channel counts the other way, and is turned after.

@@ -24,7 +24,7 @@ from bnn.sim.verilator import VERILATOR
 
 # The fastest first.
 SIMULATORS = {simulator.name: simulator for simulator in (VERILATOR, GHDL, MYHDL)}
-_REASONABLE_SECONDS = 20
+REASONABLE_SECONDS = 20
 # Control logic takes as long to simulate as this many lanes.
 _CONTROL_LANES = 200
 
@@ -66,7 +66,7 @@ def choose_simulator(
 
 
 def reasonable_count(build: Build, graph: Graph, simulator: Simulator) -> int:
-    spec, work = build.spec, _REASONABLE_SECONDS * simulator.lane_cycles
+    spec, work = build.spec, REASONABLE_SECONDS * simulator.lane_cycles
     if isinstance(spec, PipelineSpec):
         return max(
             2,

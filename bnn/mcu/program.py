@@ -1,0 +1,179 @@
+"""A network as a whole C program: its steps, their constants, and the arena that they share."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bnn.errors import BnnError
+from bnn.mcu.code import Code, Table
+from bnn.mcu.fusing import Step, Tuning, fused_steps
+from bnn.mcu.memory import WORD, Buffer, Stored, lay_out
+from bnn.mcu.raw import RawInput
+from bnn.mcu.steps import StepWriter
+from bnn.mcu.value import settled
+from bnn.network import Graph, Reshape, Weighted
+from bnn.plan.packets import has_label
+
+MAX_BYTES = 2**25
+# Return addresses, saved registers and spilled variables of the three deepest calls.
+_FRAME_BYTES = 240
+
+
+@dataclass(frozen=True)
+class Function:
+    code: Code
+    about: str
+    buffers: list[Buffer]
+
+
+@dataclass(frozen=True)
+class Program:
+    """`encoders` are the first step, for integers and for floats. `reporter` hands scores out."""
+
+    graph: Graph
+    encoders: tuple[Function, Function]
+    steps: list[Function]
+    reporter: Function
+    starts: dict[Buffer, int]
+    arena_words: int
+    score_bits: int
+    stack_bytes: int
+
+    @property
+    def raw(self) -> RawInput:
+        return RawInput(self.graph.input, floats=False)
+
+    @property
+    def functions(self) -> list[Function]:
+        return [*self.encoders, *self.steps, self.reporter]
+
+    @property
+    def tables(self) -> list[Table]:
+        """Those that a caller with integers needs."""
+        return [t for f in self.functions if f is not self.encoders[1] for t in f.code.tables]
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(t.values.nbytes for t in self.tables if t.values.dtype == np.uint32)
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(table.values.nbytes for table in self.tables) - self.weight_bytes
+
+    @property
+    def arena_bytes(self) -> int:
+        return self.arena_words * WORD // 8
+
+    @property
+    def output_sizes(self) -> list[int]:
+        return [math.prod(self.graph.tensors[name].sizes) for name in self.graph.outputs]
+
+    def caller_bytes(self, raw: RawInput) -> int:
+        """One raw sample, and its scores."""
+        return raw.size * raw.dtype.itemsize + sum(self.output_sizes) * self.score_bits // 8
+
+    @property
+    def kernels(self) -> dict[str, Any]:
+        return {name: value for f in self.functions for name, value in f.code.kernels.items()}
+
+    @property
+    def largest_count(self) -> int:
+        """No index passes this: of a bit in a buffer, a table's entry, or a padded cell."""
+        pads = [max(getattr(layer, "padding", ()), default=0) for layer in self.graph.layers]
+        sizes = [len(table.values) for function in self.functions for table in function.code.tables]
+        sizes += [buffer.words * WORD for buffer in self.starts]
+        sizes += [math.prod(tensor.sizes) for tensor in self.graph.tensors.values()]
+        return max(*sizes, sum(self.output_sizes)) + 2 * max(pads) + 2 * WORD
+
+
+def plan_program(graph: Graph, tuning: Tuning | None = None) -> Program:
+    tuning = tuning or Tuning()
+    if None in graph.input.shape:
+        graph.input.refuse("has a free size, and C needs a fixed one. Give one with --tile")
+    weights = [layer for layer in graph.used_layers() if isinstance(layer, Weighted)]
+    _limit("weights take", sum(w.weights.size * w.values.bits for w in weights) // 8)
+    fused, steps = fused_steps(graph, tuning)
+    stored: dict[str, Stored] = {}
+    functions, sums = [], 0
+    for number, step in enumerate(steps):
+        if isinstance(step.result, Reshape):
+            stored[step.result.name] = stored[step.result.sources[0]]
+            continue
+        for floats in (False, True) if number == 0 else (False,):
+            name = f"step{number}" if number else ("encode_integers", "encode_floats")[floats]
+            writer = StepWriter(Code(name), fused, stored, tuning, floats)
+            if number == 0:
+                writer.raw.check(writer.code)
+            try:
+                result = writer.write(step, f"tensor{number}")
+            except OverflowError:
+                step.result.refuse("needs more than 64 bits on the way to its result in C")
+            functions.append(
+                Function(writer.code, _about(step), list(dict.fromkeys(writer.buffers)))
+            )
+        if writer.summing:
+            sums = max(sums, writer.summing.chunk * writer.summing.value.bits // 8)
+        stored[step.result.name] = result
+    widest = max(stored[name].values.signed_bits for name in graph.outputs)
+    score_bits = 32 if widest <= 32 else 64
+    reporter = _reporter(fused, stored, score_bits)
+    starts, words = lay_out([function.buffers for function in [*functions[1:], reporter]])
+    _limit("arena takes", words * WORD // 8)
+    integers, floats_too, *rest = functions
+    return Program(
+        graph,
+        (integers, floats_too),
+        rest,
+        reporter,
+        starts,
+        words,
+        score_bits,
+        sums + _FRAME_BYTES,
+    )
+
+
+def _reporter(graph: Graph, stored: dict[str, Stored], score_bits: int) -> Function:
+    code, first = Code("report"), 0
+    code.line("int label = 0;")
+    for name in graph.outputs:
+        size = math.prod(graph.tensors[name].sizes)
+        ranked = not first and has_label(graph) and size > 1
+        if ranked:
+            code.line(f"int{score_bits}_t best = 0;")
+        with code.loop("i", size) as index:
+            try:
+                term = settled(code, stored[name].read(code, index), 0).term
+            except OverflowError:
+                graph.layer(name).refuse("needs more than 64 bits on the way to its result in C")
+            score = code.declare(f"const int{score_bits}_t", "score", term)
+            code.line(f"if (scores) scores[{first} + {index}] = {score};")
+            if ranked:
+                with code.block(f"if ({index} == 0 || {score} > best)"):
+                    code.line(f"best = {score};")
+                    code.line(f"label = (int){index};")
+        first += size
+    code.line("return label;")
+    buffers = list(dict.fromkeys(stored[name].buffer for name in graph.outputs))
+    return Function(code, "The scores, and the first of the best classes", buffers)
+
+
+def _about(step: Step) -> str:
+    names = dict.fromkeys(layer.name for layer in (step.weighted, step.pool, step.result) if layer)
+    return ", ".join(comment_text(name) for name in names)
+
+
+def comment_text(name: str) -> str:
+    """Users' names cannot end a comment, or join it to the next line."""
+    return re.sub(r"[^A-Za-z0-9_. -]", "_", name)[:60]
+
+
+def _limit(what: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise BnnError(
+            f"The network's {what} {size:,} bytes, and the limit for C is {MAX_BYTES >> 20} MB."
+        )
