@@ -39,6 +39,15 @@ def linear(*terms: tuple[Term, int], plus: int = 0) -> Term:
     return text if text.isidentifier() else f"({text})"
 
 
+def quotient(term: Term, divisor: int) -> Term:
+    """Of a term that is not negative."""
+    if isinstance(term, int):
+        return term // divisor
+    if divisor & (divisor - 1):
+        return f"({term} / {divisor})"
+    return f"({term} >> {divisor.bit_length() - 1})" if divisor > 1 else term
+
+
 @dataclass(frozen=True)
 class Table:
     name: str

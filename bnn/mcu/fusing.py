@@ -17,6 +17,7 @@ class Tuning:
     carry_save: bool = True
     pairs: bool = True
     lanes: bool = True
+    shared: bool = True
     lines: bool = True
     fused: bool = True
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnn.mcu.code import Code, Term
+from bnn.mcu.code import Code, Term, linear
 from bnn.mcu.fusing import Tuning
 from bnn.mcu.memory import WORD, Stored
 from bnn.mcu.value import whole
@@ -20,7 +20,9 @@ from bnn.pack.shape import ceil_div
 # With more planes than this, multiplying is quicker than counting.
 _MOST_PLANES = 4
 # The running sums that a Cortex-M0's registers hold.
-_MOST_NEURONS = 4
+_MOST_SUMS = 4
+# Windows share their unpacked weights only while that takes no more scratch words than this.
+_MOST_SHARED_WORDS = 512
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Counting:
 
     template = "counting"
     block = 1
+    windows = 1
+    lanes = WORD
 
     words: int
     planes: int
@@ -71,14 +75,14 @@ class Counting:
         pairs = step * full * bool(self.pairs)
         return Formula(-step, 2 * values.low + step * full, whole(constant) * step, pairs)
 
-    def prepare(self, code: Code, packed: str, formula: Formula) -> tuple[Term, Term]:
-        """Fill `patch`. Gives the totals of the inputs and of their pairs."""
+    def prepare(self, code: Code, packed: str, patch: Term, formula: Formula) -> tuple[Term, Term]:
+        """Fill the patch. Gives the totals of the inputs and of their pairs."""
         inputs: Term = 0
         if formula.inputs:
             inputs = code.declare("uint32_t", "inputs", code.call("count_all", packed, self.words))
         if not self.pairs:
             return inputs, 0
-        paired = code.call("pair_up", packed, self.words, "patch")
+        paired = code.call("pair_up", packed, self.words, patch)
         return inputs, code.declare("uint32_t", "pairs", paired)
 
     @property
@@ -86,9 +90,13 @@ class Counting:
         """0 where the kernel reads the packed inputs as they are."""
         return self.words if self.pairs else 0
 
-    def call(self, code: Code, patch: str, count: Term, bits: int) -> str:
+    @property
+    def block_words(self) -> int:
+        return self.words * self.planes
+
+    def call(self, code: Code, weights: Term, patch: str, sums: str, count: Term, bits: int) -> str:
         name = f"differences_{self.words}x{self.planes}_{bits}"
-        return code.call(name, "weights", patch, "sums", count, settings=(self, bits))
+        return code.call(name, weights, patch, sums, count, settings=(self, bits))
 
     def _planes(self, codes: np.ndarray) -> np.ndarray:
         padded = np.pad(codes.astype(np.uint8), ((0, 0), (0, self.words * WORD - codes.shape[1])))
@@ -102,7 +110,8 @@ class Multiplying:
     lane of their product is then their dot product.
 
     A word in flash holds several such words of weights, interleaved: for `block` neurons, and for
-    `depth` words of inputs. `largest` is the greatest dot product of two words.
+    `depth` words of inputs. Each is unpacked once for several `windows`, whose inputs
+    are interleaved too. `largest` is the greatest dot product of two words.
     """
 
     template = "multiplying"
@@ -112,6 +121,7 @@ class Multiplying:
     weight_bits: int
     lanes: int
     block: int
+    windows: int
     largest: int
 
     @property
@@ -125,6 +135,16 @@ class Multiplying:
     @property
     def patch_words(self) -> int:
         return ceil_div(self.fan_in, self.lanes * self.depth) * self.depth
+
+    @property
+    def block_words(self) -> int:
+        return self.patch_words // self.depth
+
+    @property
+    def unrolled(self) -> int:
+        """Words of weights in each turn of the loop."""
+        most = max(1, 16 // (self.block * self.depth * self.windows))
+        return max(n for n in range(1, min(most, 4) + 1) if self.block_words % n == 0)
 
     @property
     def shifts_once(self) -> bool:
@@ -145,7 +165,7 @@ class Multiplying:
         fields = (
             padded[:, order]
             .astype(np.uint32)
-            .reshape(-1, self.block, self.patch_words // self.depth, self.depth, self.lanes)
+            .reshape(-1, self.block, self.block_words, self.depth, self.lanes)
         )
         neuron, _, word, lane = np.indices((self.block, 1, self.depth, self.lanes), np.uint32)
         fields <<= (word * self.block + neuron) * self.weight_bits + (
@@ -156,29 +176,30 @@ class Multiplying:
     def formula(self, codes: np.ndarray, values: ValueSet) -> Formula:
         return Formula(2 * values.step, 2 * values.low, whole(0))
 
-    def prepare(self, code: Code, packed: str, formula: Formula) -> tuple[Term, Term]:
+    def prepare(self, code: Code, packed: str, patch: Term, formula: Formula) -> tuple[Term, Term]:
         bits = 32 if self.fan_in << self.input_bits <= 2**32 else 64
-        name = f"spread_{self.input_bits}to{self.width}_{bits}"
-        whole_words, rest = divmod(self.fan_in, WORD // self.input_bits)
-        last = f"{packed}[{whole_words}]" if rest else 0
-        call = code.call(
-            name, packed, whole_words, last, "patch", self.patch_words, settings=(self, bits)
-        )
+        name = f"spread_{self.input_bits}to{self.width}x{self.windows}_{bits}"
+        full, rest = divmod(self.fan_in, WORD // self.input_bits)
+        further = self.patch_words - full * self.width // self.input_bits
+        arguments = (packed, full, f"{packed}[{full}]" if rest else 0, further, patch)
+        call = code.call(name, *arguments, settings=(self, bits))
         if not formula.inputs:
             code.line(f"{call};")
         return code.declare(f"uint{bits}_t", "inputs", call) if formula.inputs else 0, 0
 
-    def call(self, code: Code, patch: str, count: Term, bits: int) -> str:
-        shape = f"{self.lanes}x{self.block}x{self.depth}"
-        name = f"products_{self.weight_bits}_{shape}_{bits}" + "_short" * self.shifts_once
-        arguments = ("weights", patch, self.patch_words, "sums", count)
-        return code.call(name, *arguments, settings=(self, bits))
+    def call(self, code: Code, weights: Term, patch: str, sums: str, count: Term, bits: int) -> str:
+        shape = (self.lanes, self.block, self.depth, self.windows, self.unrolled)
+        name = f"products_{self.weight_bits}_{'x'.join(map(str, shape))}_{bits}"
+        size = self.patch_words * self.windows
+        arguments = (weights, patch, size, sums, linear((count, self.windows)))
+        return code.call(name + "_short" * self.shifts_once, *arguments, settings=(self, bits))
 
 
 Method = Counting | Multiplying
 
 
-def choose_method(layer: Weighted, groups: int, source: Stored, tuning: Tuning) -> Method:
+def choose_method(layer: Weighted, share: int, source: Stored, run: int, tuning: Tuning) -> Method:
+    """For groups of `share` neurons, and windows that can be taken in runs of `run`."""
     weights, inputs = layer.values, source.values
     if source.bits > WORD:
         layer.refuse(f"takes values of {inputs.bits} bits, and C takes at most {WORD}")
@@ -189,6 +210,9 @@ def choose_method(layer: Weighted, groups: int, source: Stored, tuning: Tuning) 
     product = max(1, weights.levels - 1) * max(1, inputs.levels - 1)
     fitting = [n for n in (4, 2) if tuning.lanes and n * product < 2 ** (WORD // n)]
     lanes = max(fitting, default=1)
-    in_lane = WORD // lanes // weights.bits
-    block = min(in_lane, _MOST_NEURONS, layer.neurons // groups)
-    return Multiplying(layer.fan_in, source.bits, weights.bits, lanes, block, lanes * product)
+    most = _MOST_SHARED_WORDS // (ceil_div(layer.fan_in, lanes) + share) if tuning.shared else 1
+    windows = max(n for n in range(1, _MOST_SUMS + 1) if n == 1 or (run % n == 0 and n <= most))
+    block = min(WORD // lanes // weights.bits, _MOST_SUMS // windows, share)
+    return Multiplying(
+        layer.fan_in, source.bits, weights.bits, lanes, block, windows, lanes * product
+    )

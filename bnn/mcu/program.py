@@ -117,7 +117,7 @@ def plan_program(graph: Graph, tuning: Tuning | None = None) -> Program:
                 Function(writer.code, _about(step), list(dict.fromkeys(writer.buffers)))
             )
         if writer.summing:
-            sums = max(sums, writer.summing.chunk * writer.summing.value.bits // 8)
+            sums = max(sums, writer.summing.stack_bytes)
         stored[step.result.name] = result
     widest = max(stored[name].values.signed_bits for name in graph.outputs)
     score_bits = 32 if widest <= 32 else 64

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.mcu.code import Code, c_type, least_type, linear
+from bnn.mcu.code import Code, c_type, least_type, linear, quotient
 from bnn.mcu.levels import level
 from bnn.mcu.memory import Place, grid
 from bnn.mcu.value import Value
@@ -117,7 +117,7 @@ class RawInput:
         if layer.thermometer:
             codes = thresholds.shape[1]
             thresholds, channels = np.resize(thresholds, (channels, 1)), channels // codes
-            source = channel // codes if isinstance(channel, int) else f"({channel} / {codes})"
+            source = quotient(channel, codes)
         apart = (
             (columns, 1, rows * columns)
             if layer.channels_first

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import singledispatchmethod
+from functools import partial, singledispatchmethod
 
 import numpy as np
 
-from bnn.mcu.code import Code, Term, linear
+from bnn.mcu.code import Code, Term, linear, quotient
 from bnn.mcu.fusing import Step, Tuning
 from bnn.mcu.levels import level
 from bnn.mcu.memory import WORD, Buffer, Place, Stored, flat, grid
 from bnn.mcu.raw import RawInput
 from bnn.mcu.value import Value, added, as_code, clamped, code_of, common_set, held, rising, settled
 from bnn.mcu.weighted import Summing
-from bnn.mcu.windows import each_cell, inside
+from bnn.mcu.windows import each_cell, inside, nth_cell
 from bnn.network import (
     Add,
     Concat,
@@ -50,7 +50,8 @@ class StepWriter:
         if step.weighted:
             (source,) = step.weighted.sources
             given = self.graph.tensors[source], self._use(source)
-            self.summing = Summing(code, step.weighted, *given, self.tuning)
+            run = step.pool.window.taps if step.pool else columns
+            self.summing = Summing(code, step.weighted, *given, run, self.tuning)
             self.buffers += self.summing.buffers
 
         def store(place: Place) -> Stored:
@@ -60,18 +61,19 @@ class StepWriter:
             return result
 
         code.line(f"writer out = {{{name}, 0, 0}};")
-        with code.loop("row", rows) as row, code.loop("column", columns) as column:
+        with code.loop("row", rows) as row:
             if self.summing and not step.pool:
-                with self.summing.each_sum(row, column) as (channel, total):
+                with self.summing.each_sum(lambda column: (row, column)) as (place, total):
                     self._at_hand[self.summing.layer.name] = total
-                    result = store((row, column, channel))
+                    result = store(place)
             else:
-                pooled = step.pool and self._pool_sums(step.pool, row, column)
-                with code.loop("c", channels) as channel:
-                    if step.pool and pooled:
-                        term = self._pooled(pooled, channel)
-                        self._at_hand[step.pool.name] = replace(pooled, term=term)
-                    result = store((row, column, channel))
+                with code.loop("column", columns) as column:
+                    pooled = step.pool and self._pool_sums(step.pool, row, column)
+                    with code.loop("c", channels) as channel:
+                        if step.pool and pooled:
+                            term = self._pooled(pooled, channel)
+                            self._at_hand[step.pool.name] = replace(pooled, term=term)
+                        result = store((row, column, channel))
         code.line(code.call("flush", "&out") + ";")
         self.buffers.append(result.buffer)
         return result
@@ -123,10 +125,7 @@ class StepWriter:
 
     @_computed.register
     def _upsample(self, layer: Upsample, place: Place) -> Value:
-        row, column = (
-            term // factor if isinstance(term, int) else f"({term} / {factor})"
-            for term, factor in zip(place, (1, *layer.factor)[-2:], strict=False)
-        )
+        row, column = map(quotient, place, (1, *layer.factor)[-2:])
         return self.value(layer.sources[0], (row, column, place[2]))
 
     @_computed.register
@@ -187,12 +186,12 @@ class StepWriter:
         code, channels = self.code, self.summing.layer.neurons
         with code.loop("c", channels) as cleared:
             clear = code.reserve()
-        with (
-            each_cell(code, layer.window.as_2d(), row, column) as cell,
-            self.summing.each_sum(*cell) as (channel, total),
+        with self.summing.each_sum(partial(nth_cell, layer.window.as_2d(), row, column)) as (
+            place,
+            total,
         ):
-            self._at_hand[self.summing.layer.name] = total
-            value = self._taken_in(layer, self.value(layer.sources[0], (*cell, channel)), channel)
+            self._at_hand[self.summing.layer.name], channel = total, place[2]
+            value = self._taken_in(layer, self.value(layer.sources[0], place), channel)
             result = self._pool_result(layer, value)
             so_far = code.declare(result.type, "v", self._pooled(result, channel))
             code.line(_gathering(layer, so_far, value.term))

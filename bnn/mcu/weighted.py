@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from bnn.mcu.code import Code, Term, linear
+from bnn.mcu.code import Code, Term, linear, quotient
 from bnn.mcu.fusing import Tuning
-from bnn.mcu.memory import WORD, Buffer, Stored, flat, grid
+from bnn.mcu.memory import WORD, Buffer, Place, Stored, flat, grid
 from bnn.mcu.products import choose_method
 from bnn.mcu.value import Value, code_of, held, whole
 from bnn.mcu.windows import along, inside
 from bnn.network import Conv, Tensor, ValueSet, Weighted
 from bnn.pack.shape import ceil_div
 
-# The sums on the stack at one time. Every size of block divides it.
+# The sums that are kept at one time. Every size of block divides it.
 _CHUNK = 24
+
+Cells = Callable[[Term], tuple[Term, Term]]
+"""The row and column of each position in a run."""
 
 
 class Summing:
     """Padding that is not among the source's values is gathered as code 0, and put right from a
-    table of each tap's summed weights."""
+    table of each tap's summed weights. Positions come in runs of `run`."""
 
     def __init__(
-        self, code: Code, layer: Weighted, tensor: Tensor, source: Stored, tuning: Tuning
+        self, code: Code, layer: Weighted, tensor: Tensor, source: Stored, run: int, tuning: Tuning
     ) -> None:
         self.code, self.layer, self.tensor, self.source = code, layer, tensor, source
         self.groups = layer.groups if isinstance(layer, Conv) else 1
-        self.method = choose_method(layer, self.groups, source, tuning)
+        self.run, self.share = run, layer.neurons // self.groups
         inputs = source.values
         pad = layer.pad_value if isinstance(layer, Conv) and layer.window.padded else inputs.low
         known = inputs.covers(ValueSet(pad, pad))
@@ -39,6 +42,8 @@ class Summing:
             (code_of(pad, inputs), 0) if known else (0, pad - inputs.low)
         )
 
+        together = 1 if self.groups > 1 or self.pad_error else run
+        self.method = choose_method(layer, self.share, source, together, tuning)
         weights = layer.weights.reshape(layer.neurons, -1)
         codes = (weights.astype(np.int32) - layer.values.low) // layer.values.step
         packed = [self.method.pack(group) for group in np.split(codes, self.groups)]
@@ -64,42 +69,84 @@ class Summing:
             self.layer, Conv
         )
         taps = math.prod(self.layer.weights.shape[1:-1]) * bool(self.pad_error)
-        sizes = {"gathered": gathered, "patch": self.method.patch_words, "outside": taps}
+        patch = self.method.patch_words * self.method.windows
+        sums = self._sum_count * (not self._sums_on_stack)
+        sizes = {"gathered": gathered, "patch": patch, "outside": taps, "sums": sums}
         return [Buffer(name, words, self.code.name) for name, words in sizes.items() if words]
 
     @property
-    def chunk(self) -> int:
-        block = self.method.block
-        return min(_CHUNK, ceil_div(self.layer.neurons // self.groups, block) * block)
+    def stack_bytes(self) -> int:
+        return self._sum_count * self._sums_on_stack * self.value.bits // 8
+
+    @property
+    def _chunk(self) -> int:
+        """The neurons in one call of the kernel. Windows are finished in turn, so they need all."""
+        padded = ceil_div(self.share, self.method.block) * self.method.block
+        return min(_CHUNK, padded) if self.method.windows == 1 else padded
+
+    @property
+    def _sum_count(self) -> int:
+        return self._chunk * self.method.windows
+
+    @property
+    def _sums_on_stack(self) -> bool:
+        return self.value.bits > WORD
 
     @contextmanager
-    def each_sum(self, row: Term, column: Term) -> Iterator[tuple[Term, Value]]:
-        """The body runs for each channel in turn."""
-        code, method, bits = self.code, self.method, self.value.bits
-        share, kind = self.layer.neurons // self.groups, f"uint{bits}_t"
-        code.line(f"const uint32_t *weights = {self.weights.name};")
-        with code.loop("group", self.groups) as group:
-            packed = self.source.buffer.name
-            if isinstance(self.layer, Conv):
-                self._gather(self.layer, row, column, group)
-                packed = "gathered"
-            totals = zip(method.prepare(code, packed, self.formula), self.factors[1:], strict=False)
-            shared = linear(*((f"({kind}){t}", factor) for t, factor in totals if t != 0))
-            shared = shared and code.declare(f"const {kind}", "shared", shared)
-            with code.loop("first", share, self.chunk) as first:
-                count: Term = min(share, self.chunk)
-                if share > self.chunk and share % self.chunk:
-                    left = f"{share} - {first}"
-                    count = code.index("count", f"{left} < {count} ? {left} : {count}")
-                code.line(f"{kind} sums[{self.chunk}];")
-                patch = "patch" if method.patch_words else packed
-                code.line(f"weights = {method.call(code, patch, count, bits)};")
-                with code.loop("n", count) as neuron:
-                    channel = linear((group, share), (first, 1), (neuron, 1))
-                    total = linear((f"sums[{neuron}]", self.factors[0]), (shared, 1))
-                    if self.pad_error:
-                        total = linear((total, 1), (self._outside(channel, kind), self.factors[3]))
-                    yield channel, held(code, replace(self.value, term=f"(int{bits}_t){total}"))
+    def each_sum(self, cell: Cells) -> Iterator[tuple[Place, Value]]:
+        """The body runs for each position of a run, and each channel there."""
+        code, method, bits, share = self.code, self.method, self.value.bits, self.share
+        kind, windows = f"uint{bits}_t", method.windows
+        with code.loop("at", self.run, windows) as at, code.loop("group", self.groups) as group:
+            reserved = code.reserve()
+            with code.loop("w", windows) as window:
+                patch, shared = self._prepare(cell(linear((at, 1), (window, 1))), group, window)
+                if shared != 0:
+                    reserved(f"{kind} shared[{windows}];")
+                    code.line(f"shared[{window}] = {shared};")
+            with code.loop("first", share, self._chunk) as first:
+                count = self._multiply(group, first, patch)
+                with code.loop("w", windows) as window:
+                    if shared != 0:
+                        shared = code.declare(f"const {kind}", "shared", f"shared[{window}]")
+                    with code.loop("n", count) as neuron:
+                        channel = linear((group, share), (first, 1), (neuron, 1))
+                        own = f"sums[{linear((neuron, windows), (window, 1))}]"
+                        total = linear((own, self.factors[0]), (shared, 1))
+                        if self.pad_error:
+                            outside = self._outside(channel, kind)
+                            total = linear((total, 1), (outside, self.factors[3]))
+                        value = held(code, replace(self.value, term=f"(int{bits}_t){total}"))
+                        yield (*cell(linear((at, 1), (window, 1))), channel), value
+
+    def _prepare(self, cell: tuple[Term, Term], group: Term, window: Term) -> tuple[str, Term]:
+        """Gives the kernel's inputs, and the part of the sum that all neurons share."""
+        packed, kind = self.source.buffer.name, f"uint{self.value.bits}_t"
+        if isinstance(self.layer, Conv):
+            self._gather(self.layer, *cell, group)
+            packed = "gathered"
+        patch = linear(("patch", 1), (window, 1))
+        totals = self.method.prepare(self.code, packed, patch, self.formula)
+        terms = zip(totals, self.factors[1:], strict=False)
+        shared = linear(*((f"({kind}){total}", factor) for total, factor in terms if total != 0))
+        return "patch" if self.method.patch_words else packed, shared
+
+    def _multiply(self, group: Term, first: Term, patch: str) -> Term:
+        """Fill `sums` for the neurons from `first`, and give their number."""
+        code, method, share, bits = self.code, self.method, self.share, self.value.bits
+        count: Term = min(share, self._chunk)
+        if share > self._chunk and share % self._chunk:
+            left = f"{share} - {first}"
+            count = code.index("count", f"{left} < {count} ? {left} : {count}")
+        if self._sums_on_stack:
+            code.line(f"uint{bits}_t sums[{self._sum_count}];")
+        weights = linear(
+            (self.weights.name, 1),
+            (group, len(self.weights.values) // self.groups),
+            (quotient(first, method.block), method.block_words),
+        )
+        code.line(method.call(code, weights, patch, "sums", count, bits) + ";")
+        return count
 
     def _gather(self, layer: Conv, row: Term, column: Term, group: Term) -> None:
         code, window, bits = self.code, layer.window.as_2d(), self.source.bits

@@ -5,14 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bnn.mcu.code import Code, Term, linear
+from bnn.mcu.code import Code, Term, linear, quotient
 from bnn.network.window import Window
 
 
 def along(code: Code, window: Window, axis: int, position: Term, tap: Term) -> Term:
     """The row or column that a tap meets."""
+    return code.index("yx"[axis], _met(window, axis, position, tap))
+
+
+def nth_cell(window: Window, row: Term, column: Term, tap: Term) -> tuple[Term, Term]:
+    """With the taps counted in row-major order."""
+    down = quotient(tap, window.size[1]) if window.size[0] > 1 else 0
+    across = linear((tap, 1), (down, -window.size[1]))
+    return _met(window, 0, row, down), _met(window, 1, column, across)
+
+
+def _met(window: Window, axis: int, position: Term, tap: Term) -> Term:
     terms = (position, window.stride[axis]), (tap, window.dilation[axis])
-    return code.index("yx"[axis], linear(*terms, plus=-window.padding[axis][0]))
+    return linear(*terms, plus=-window.padding[axis][0])
 
 
 def inside(window: Window, cell: tuple[Term, Term], lengths: tuple[int, int]) -> str:
