@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
+from bnn.sim.cores import RUNNERS
 from bnn.sim.ghdl import GHDL, GHDL_TOOL
 from bnn.sim.verilator import VERILATOR, find_verilator
 from bnn.synth.toolchain import PACKAGES, REMEDY, find_tool
@@ -40,6 +41,10 @@ def doctor() -> list[ToolStatus]:
         else:
             # A WebAssembly tool would take a minute to compile itself before it gave its version.
             statuses.append(replace(_package(PACKAGES[name], use, REMEDY), name=name))
+    for runner in RUNNERS.values():
+        remedy = runner.missing()
+        version = None if remedy else _version(runner.compiler)
+        statuses.append(ToolStatus(runner.name, "bnn sim, of C", not remedy, version, remedy))
     return statuses
 
 

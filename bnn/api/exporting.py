@@ -77,6 +77,7 @@ def _as_c(
     tile: TileLike | None,
     data: DataLike | None,
 ) -> Exported:
+    from bnn.build.folder import MANIFEST
     from bnn.build.names import identifier
     from bnn.mcu.chips import find_chip
     from bnn.mcu.folder import Export, write_export
@@ -86,6 +87,8 @@ def _as_c(
 
     if folder.suffix.lower() in (".c", ".h", ".zip", ".ino"):
         raise BnnError(f"The export is a folder of files. Name one like {folder.with_suffix('')}.")
+    if (folder / MANIFEST).exists():
+        raise BnnError(f"{folder} holds a build. Give the export a folder of its own.")
     target = find_chip(chip) if chip else None
     program = plan_program(network.graph if tile is None else at_tile(network.graph, tile))
     needs, name, sample = needs_of(program, target), identifier(network.name), None

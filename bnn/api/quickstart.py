@@ -54,9 +54,9 @@ def quickstart(
     saved = write_folder(output, {f"{name}.bnn": storage.to_bytes(trained.network.graph)}, name)
     with working("Packing the weights and writing VHDL"):
         built = build_design(trained.network, output, name=name)
-    simulations = [simulate(output, dataset, simulator=simulator)]
+    simulations = [_simulated(output, dataset, simulator)]
     if simulator is None and simulations[0].hdl != "vhdl" and not GHDL.missing():
-        simulations.append(simulate(output, dataset, simulator=GHDL.name, count=_VHDL_SAMPLES))
+        simulations.append(_simulated(output, dataset, GHDL.name, _VHDL_SAMPLES))
     return QuickstartResult(
         trained.accuracy,
         trained.real_accuracy,
@@ -67,3 +67,11 @@ def quickstart(
         simulations,
         [*built.files, *saved],
     )
+
+
+def _simulated(
+    build: StrPath, data: DataLike, simulator: str | None, count: int | None = None
+) -> SimulationResult:
+    result = simulate(build, data, simulator=simulator, count=count)
+    assert isinstance(result, SimulationResult)
+    return result

@@ -90,7 +90,7 @@ _SIZES = re.compile(r"(\d{1,6})\s*kb?\s*[/,]\s*(\d{1,6})\s*kb?")
 def find_chip(name: str) -> Chip:
     """By its name or ordering code, a board's name, or its sizes like `64k/8k`."""
     if sizes := _SIZES.fullmatch(name.lower().strip()):
-        return Chip(f"chip of {sizes[1]}k/{sizes[2]}k", *(1024 * int(n) for n in sizes.groups()))
+        return Chip(f"chip of {sizes[1]}k/{sizes[2]}k", 1024 * int(sizes[1]), 1024 * int(sizes[2]))
     plain = re.sub(r"arduino|^at(?=sam)|[\s_-]", "", name.lower())
     plain = _BOARDS.get(plain, plain)
     if chip := next((chip for known, chip in CHIPS.items() if plain.startswith(known)), None):

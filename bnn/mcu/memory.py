@@ -92,6 +92,6 @@ def lay_out(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
                 break
             start = max(start, end)
         starts[buffer] = start
-        for step in taken[first : last + 1]:
-            step.append((start, start + buffer.words))
+        for spans in taken[first : last + 1]:
+            spans.append((start, start + buffer.words))
     return starts, max(start + buffer.words for buffer, start in starts.items())

@@ -15,7 +15,7 @@ from bnn.mcu.sources import c_sources
 from bnn.tools import Tool
 
 # Bytes for each line of a step, with its share of the kernels; fitted to random networks.
-_ARM_RATE, _AVR_RATE = 40, 75
+_ARM_RATE, _AVR_RATE = 26, 85
 _AVR_REACH = 64_000
 SECTIONS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, singledispatchmethod
 
@@ -131,7 +131,8 @@ class StepWriter:
     @_computed.register
     def _concat(self, layer: Concat, place: Place) -> Value:
         code, (row, column, channel) = self.code, place
-        name, declare, first, parts = code.fresh("v"), code.reserve(), 0, []
+        name, declare, first = code.fresh("v"), code.reserve(), 0
+        parts: list[tuple[Value, Term, Callable[[str], None]]] = []
         for source in layer.sources:
             end = first + self.graph.tensors[source].channels
             test = f"if ({channel} < {end})" * (len(parts) + 1 < len(layer.sources))

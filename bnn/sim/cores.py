@@ -55,14 +55,18 @@ class Host:
     port = "host.h"
     macs_a_second = 1e8
 
+    @property
+    def compiler(self) -> Tool:
+        return Tool("The C compiler", tuple(shlex.split(os.environ.get("CC", "")) or ["cc"]))
+
     def missing(self) -> str | None:
-        found = shutil.which(_compiler().command[0])
+        found = shutil.which(self.compiler.command[0])
         return None if found else "No C compiler is found. Install gcc or clang, or set CC"
 
     def run(self, work: Path, subject: Subject, samples: np.ndarray) -> Replies:
         _set_up(work, self.port, subject, samples)
         checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] * (os.name != "nt")
-        _compiler().run(
+        self.compiler.run(
             ["-std=gnu99", "-O1", *checks, "bench.c", *subject.files, "-o", "bench"], work
         )
         # Nothing allocates, and the leak check cannot run under a debugger or in some containers.
@@ -81,10 +85,14 @@ class Emulated:
     def name(self) -> str:
         return self.core.name
 
+    @property
+    def compiler(self) -> Tool:
+        return gnu(self.core, "gcc")
+
     def run(self, work: Path, subject: Subject, samples: np.ndarray) -> Replies:
         _set_up(work, self.port, subject, samples)
         flags = [*self.core.flags, *SECTIONS, "-std=gnu99"]
-        gnu(self.core, "gcc").run([*flags, "-c", "bench.c", *subject.files], work)
+        self.compiler.run([*flags, "-c", "bench.c", *subject.files], work)
         objects = [Path(file).with_suffix(".o").name for file in subject.files]
         ticks = self._play(work, [*flags, "bench.o", *objects, "-o", "bench.elf"])
         replies = _replies(work, subject, len(samples))
@@ -137,7 +145,7 @@ class Simavr(Emulated):
         gnu(self.core, "objcopy").run(["-O", "binary", "bench.elf", "bench.bin"], work)
         library = ctypes.util.find_library("simavr") or ""
         library = library if Path(library).is_absolute() else f"-l:{library}"
-        _compiler().run(["-O2", str(_FILES / "avr_driver.c"), library, "-o", "driver"], work)
+        HOST.compiler.run(["-O2", str(_FILES / "avr_driver.c"), library, "-o", "driver"], work)
         _execute(Tool("simavr", (str(work / "driver"),)), work)
         return 1
 
@@ -162,10 +170,6 @@ def choose_runner(name: str | None) -> Runner:
     if cause := runner.missing():
         raise BnnError(f"{cause}.")
     return runner
-
-
-def _compiler() -> Tool:
-    return Tool("The C compiler", tuple(shlex.split(os.environ.get("CC", "")) or ["cc"]))
 
 
 def _set_up(work: Path, port: str, subject: Subject, samples: np.ndarray) -> None:
