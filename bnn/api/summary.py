@@ -5,7 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bnn.network import Conv, Graph, Input, Layer, Pool, Ranks, Threshold, ValueSet, Weighted
+from bnn.network import (
+    Conv,
+    Graph,
+    Input,
+    Layer,
+    Pool,
+    Ranks,
+    Requantise,
+    Threshold,
+    ValueSet,
+    Weighted,
+)
 from bnn.network.scaling import Affine
 from bnn.network.window import Windowed
 
@@ -115,10 +126,11 @@ def _layer(layer: Layer, graph: Graph) -> LayerSummary:
     )
     if not isinstance(layer, Weighted):
         return summary
-    count, bits = layer.weights.size, layer.values.bits
+    count, bits = layer.weights.size, layer.weight_bits
     return replace(
         summary,
-        weights=str(layer.values),
+        weights=str(layer.values)
+        + f" in {layer.terms} term{'s' * (layer.terms > 1)}" * bool(layer.terms),
         parameters=count,
         weight_bits=count * bits,
         bits_per_weight=bits,
@@ -129,10 +141,10 @@ def _threshold_bits(layer: Layer) -> int:
     """Each table takes the width of its widest entry. The input's thresholds are 64-bit floats."""
     if isinstance(layer, Input):
         return 64 * layer.thresholds.size
-    if isinstance(layer, Threshold):
-        tables = [layer.thresholds]
-    elif isinstance(layer, Affine):
+    if isinstance(layer, Affine | Requantise):
         tables = [layer.scale, layer.offset]
+    elif isinstance(layer, Threshold):
+        tables = [layer.thresholds]
     else:
         tables = [layer.ranks] if isinstance(layer, Ranks) else []
     return sum(t.size * ValueSet(int(t.min()), int(t.max())).signed_bits for t in tables)

@@ -3,7 +3,8 @@
 from bnn.network.chain import DenseChain, chain_graph, dense_chain
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
-from bnn.network.levels import Input, Threshold
+from bnn.network.levels import Input, Requantise, Threshold
+from bnn.network.powers import Powers
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
 from bnn.network.values import BINARY, TERNARY, Tensor, ValueSet
@@ -21,7 +22,9 @@ __all__ = [
     "Input",
     "Layer",
     "Pool",
+    "Powers",
     "Ranks",
+    "Requantise",
     "Rescale",
     "Reshape",
     "Scores",

@@ -94,7 +94,8 @@ def into_threshold(owed: Owed, clamp: Rescale | None, layer: Threshold) -> Thres
     if clamp is not None and clamp.most is not None:
         always &= wanted <= clamp.most
         never |= wanted > clamp.most
-    return replace(layer, thresholds=np.select([always, never], [_INT64.min, _INT64.max], least))
+    thresholds = np.select([always, never], [_INT64.min, _INT64.max], least)
+    return Threshold(layer.name, layer.sources, thresholds, layer.values)
 
 
 def into_scores(owed: Owed, sums: Tensor, layer: Scores | Ranks) -> Scores | Ranks:
@@ -150,7 +151,7 @@ def requantised(
     thresholds = np.take_along_axis(limits, firsts, axis=1)
     back = Owed.of(layer, np.where(falls, -1, 1), falls.astype(object) * (values.low + values.high))
     if isinstance(source, Threshold):
-        return replace(source, thresholds=thresholds, values=values), back
+        return Threshold(source.name, source.sources, thresholds, values), back
     lengths = (len(source.thresholds), source.channels_last_shape[-1] or 1)
     fitting = [n for n in lengths if np.array_equal(_rows(thresholds[:n], size), thresholds)]
     if not fitting:
@@ -173,4 +174,4 @@ def _reweighted(dense: Dense, factors: np.ndarray, owed: Owed) -> Dense:
     values = ValueSet.covering([values.low, values.high, *np.unique(weights).tolist()], values.step)
     if values.signed_bits > 16:
         owed.refuse("the weights would pass 16 bits")
-    return replace(dense, weights=weights, values=values)
+    return replace(dense, weights=weights, values=values, terms=0)

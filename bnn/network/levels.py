@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from bnn.network.layer import Layer
+from bnn.network.layer import Layer, TooWideError
 from bnn.network.values import BINARY, Tensor, ValueSet
 
 MAX_ACTIVATION_BITS = 8
+_MAX_SHIFT = 52
+_FAR = 2**61
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +95,50 @@ class Threshold(Layer):
         return Tensor(source.shape, self._within_63_bits(self.values))
 
 
-def _check_levels(layer: Input | Threshold, count: int) -> None:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Requantise(Threshold):
+    """A sum's level is `(scale[c] · sum + offset[c]) >> shift`, held within the levels.
+
+    Scales are never negative. The `thresholds` that give the same levels follow from the rest.
+    """
+
+    kind = "requantise"
+
+    thresholds: np.ndarray = field(init=False)
+    scale: np.ndarray
+    offset: np.ndarray
+    shift: int
+
+    def __post_init__(self) -> None:
+        self._freeze("scale", np.int64, 1)
+        self._freeze("offset", np.int64, 1)
+        if self.scale.shape != self.offset.shape or self.scale.min() < 0:
+            self.refuse("needs one offset, and one scale of 0 or more, for each channel")
+        if type(self.shift) is not int or not 0 <= self.shift <= _MAX_SHIFT:
+            self.refuse(f"cannot shift by {self.shift}; the most is {_MAX_SHIFT}")
+        if max(int(self.offset.max()), -int(self.offset.min())) >= _FAR:
+            self.refuse("has an offset past 61 bits")
+        _check_count(self, self.values.levels - 1)
+        short = (np.arange(1, self.values.levels) << self.shift) - self.offset[:, None]
+        scale = self.scale[:, None]
+        never_or_always = np.where(short > 0, _FAR, -_FAR)
+        least = np.where(scale > 0, -(-short // scale.clip(1)), never_or_always)
+        object.__setattr__(self, "thresholds", least)
+        super().__post_init__()
+
+    def gives(self, *sources: Tensor) -> Tensor:
+        if sources[0].values.magnitude * max(1, int(self.scale.max())) >= _FAR:
+            raise TooWideError(f"Layer {self.name!r} can reach a product past 61 bits.")
+        return super().gives(*sources)
+
+
+def _check_count(layer: Layer, count: int) -> None:
     if count >= 2**MAX_ACTIVATION_BITS:
         layer.refuse(f"has {count + 1} levels; activations have 1 to {MAX_ACTIVATION_BITS} bits")
+
+
+def _check_levels(layer: Input | Threshold, count: int) -> None:
+    _check_count(layer, count)
     if layer.thresholds.shape[1] != count:
         layer.refuse(f"needs {count} threshold{'s' * (count != 1)} a channel")
     if (layer.thresholds[:, 1:] < layer.thresholds[:, :-1]).any():

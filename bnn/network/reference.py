@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
-from bnn.network.levels import Input, Threshold
+from bnn.network.levels import Input, Requantise, Threshold
 from bnn.network.raw import checked_batch
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
@@ -82,6 +82,12 @@ def _(layer: Input, source: np.ndarray) -> np.ndarray:
 @apply.register
 def _(layer: Threshold, source: np.ndarray) -> np.ndarray:
     return _level_values(layer, source, inclusive=True)
+
+
+@apply.register
+def _(layer: Requantise, source: np.ndarray) -> np.ndarray:
+    levels = ((source * layer.scale + layer.offset) >> layer.shift).clip(0, layer.values.levels - 1)
+    return layer.values.low + layer.values.step * levels
 
 
 @apply.register

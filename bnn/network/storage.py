@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import MISSING, asdict, fields
+from dataclasses import MISSING, Field, asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from bnn.errors import MALFORMED, BnnError
 from bnn.files import StrPath, write_file
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
-from bnn.network.levels import Input, Threshold
+from bnn.network.levels import Input, Requantise, Threshold
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
 from bnn.network.values import ValueSet
@@ -29,7 +29,7 @@ MAX_LAYERS = 4096
 KINDS: dict[str, type[Layer]] = {
     layer.kind: layer
     for group in (
-        (Input, Dense, Conv, Threshold, Rescale, Scores, Ranks),
+        (Input, Dense, Conv, Threshold, Requantise, Rescale, Scores, Ranks),
         (Pool, Upsample, Reshape, Add, Concat),
     )
     for layer in group
@@ -75,11 +75,15 @@ def load(path: StrPath) -> Graph:
         ) from error
 
 
+def _stored(kind: type[Layer]) -> list[Field[Any]]:
+    return [field for field in fields(kind) if field.init]
+
+
 def _describe(layer: Layer, prefix: str, tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     description: dict[str, Any] = {"kind": layer.kind}
-    for field in fields(layer):
+    for field in _stored(type(layer)):
         value = getattr(layer, field.name)
-        if field.kw_only and value == field.default:
+        if field.kw_only and field.default is not MISSING and value == field.default:
             continue  # so that a release without this setting opens the file
         if isinstance(value, np.ndarray):
             key = f"{prefix}.{field.name}"
@@ -109,9 +113,9 @@ def _read_layer(description: dict[str, Any], prefix: str, file: Any) -> Layer:
     kind = KINDS.get(description["kind"])
     if kind is None:
         raise _too_new(f"a layer of the kind {description['kind']!r}")
-    _need_known(description, {"kind", *(field.name for field in fields(kind))})
+    _need_known(description, {"kind", *(field.name for field in _stored(kind))})
     arguments: dict[str, Any] = {}
-    for field in fields(kind):
+    for field in _stored(kind):
         if field.name not in description and field.default is not MISSING:
             continue
         value = description[field.name]

@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bnn.network.layer import Layer
+from bnn.network.powers import MAX_TERMS, Powers
 from bnn.network.values import BINARY, Tensor, ValueSet
 from bnn.network.window import Windowed
 
 
 @dataclass(frozen=True, eq=False)
 class Weighted(Layer):
-    """`weights` has the neurons on its first axis. It is int8 where `values` fit, else int16."""
+    """`weights` has the neurons on its first axis. It is int8 where `values` fit, else int16.
+
+    With `terms`, each weight is a sum of at most so many signed powers of two, none of them larger
+    than the largest of `values`.
+    """
 
     weights: np.ndarray
     values: ValueSet = BINARY
+    terms: int = field(default=0, kw_only=True)
+
+    @property
+    def powers(self) -> Powers | None:
+        return Powers(self.terms, self.values.magnitude.bit_length()) if self.terms else None
+
+    @property
+    def weight_bits(self) -> int:
+        """Of one weight, in its own form."""
+        return self.powers.bits if self.powers else self.values.bits
 
     @property
     def neurons(self) -> int:
@@ -32,6 +47,12 @@ class Weighted(Layer):
         self._freeze("weights", np.int8 if self.values.signed_bits <= 8 else np.int16, *dimensions)
         if not self.values.holds(self.weights):
             self.refuse(f"has weights that are not {self.values}")
+        if type(self.terms) is not int or not 0 <= self.terms <= MAX_TERMS:
+            self.refuse(f"cannot have {self.terms} terms a weight; the most is {MAX_TERMS}")
+        if self.powers and not 0 < self.powers.exponents < 16:
+            self.refuse(f"cannot make the weights {self.values} from powers of two")
+        if self.powers and not self.powers.holds(self.weights):
+            self.refuse(f"has weights that are not sums of {self.terms} signed powers of two")
 
     def _sums(self, inputs: ValueSet) -> ValueSet:
         """Symmetric, so that negating a neuron's weights keeps them."""
