@@ -23,7 +23,7 @@ def main(folder):
     np.savez(data, x_train=x[:cut], y_train=y[:cut], x_test=x[cut:], y_test=y[cut:])
     recipe = folder / "digits.toml"
     recipe.write_text(
-        'layers = "c16v,c32v,p,32"\ninput_shape = [8, 8, 1]\n'
+        'layers = "c12v,c32v,p,32"\ninput_shape = [8, 8, 1]\n'
         "weight_bits = 2\nactivation_bits = 4\nlearning_rate = 0.02\n"
     )
     trained = bnn.train_network(recipe, data=data, output=folder / "digits.bnn")

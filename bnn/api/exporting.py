@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bnn.api.network import Network, NetworkLike, load
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_file
+from bnn.progress import note
 
 if TYPE_CHECKING:
     from bnn.data import DataLike
@@ -83,17 +84,31 @@ def _as_c(
     from bnn.mcu.folder import Export, write_export
     from bnn.mcu.needs import needs_of
     from bnn.mcu.program import plan_program
+    from bnn.mcu.raw import RawInput
+    from bnn.mcu.sources import column_names
     from bnn.plan.tiles import at_tile
 
-    if folder.suffix.lower() in (".c", ".h", ".zip", ".ino"):
+    if folder.suffix.lower() in (".c", ".cpp", ".h", ".hpp", ".zip", ".ino", ".bnn"):
         raise BnnError(f"The export is a folder of files. Name one like {folder.with_suffix('')}.")
     if (folder / MANIFEST).exists():
         raise BnnError(f"{folder} holds a build. Give the export a folder of its own.")
-    target = find_chip(chip) if chip else None
+    target = None if chip is None else find_chip(chip)
     program = plan_program(network.graph if tile is None else at_tile(network.graph, tile))
-    needs, name, sample = needs_of(program, target), identifier(network.name), None
+    graph, name, samples = program.graph, identifier(network.name), None
     if data is not None:
         from bnn.data import simulation_samples
 
-        sample = simulation_samples(data, program.graph)[0].x[0]
-    return Exported(write_export(Export(folder, name, arduino), program, sample), name, needs)
+        samples = simulation_samples(data, graph)[0].x
+    raw = RawInput.usual(graph.input, samples)
+    needs = needs_of(program, raw, target, arduino)
+    sample = None if samples is None else samples[0]
+    files = write_export(Export(folder, name, arduino), program, raw, sample)
+    if rows := raw.blurred_rows:
+        columns = column_names(graph)
+        named = len(columns) == len(graph.input.thresholds)
+        where = f"the column {columns[rows[0]]!r}" if named else "the input"
+        note(
+            f"A float has too few digits to tell the levels of {where} apart, so the C may give "
+            "other answers than Python. Subtract the values' offset, and train again."
+        )
+    return Exported(files, name, needs)

@@ -19,6 +19,7 @@ from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.mcu.folder import Export, is_export, open_export
 from bnn.mcu.program import plan_program
+from bnn.mcu.raw import RawInput
 from bnn.network import Graph, dense_chain
 from bnn.network.raw import checked_batch
 from bnn.pack.schedule import bits_read
@@ -80,7 +81,8 @@ class ProgramResult:
     """For a C export. The host counts no instructions and no bytes, and nothing counts cycles.
 
     `flash_bytes` is of the network and all that it calls. `ram_bytes` is of its arena, one sample,
-    its scores, and the `stack_bytes` that it used.
+    its scores, and the `stack_bytes` that it used. C takes 32-bit floats: `rounded` counts the
+    samples whose input levels that changes. The reference is given them rounded too.
     """
 
     network: str
@@ -95,6 +97,7 @@ class ProgramResult:
     flash_bytes: int | None
     ram_bytes: int | None
     stack_bytes: int | None
+    rounded: int
     cycles_per_sample: None = None
     latency_cycles: None = None
 
@@ -193,7 +196,7 @@ def _simulate_export(
     reasonable = max(2, int(REASONABLE_SECONDS * runner.macs_a_second / work))
     x, y, held_out = _samples(program.graph, data, count, reasonable)
     if data is None:
-        x = program.raw.whole_if_possible(x)
+        x = RawInput.usual(program.graph.input).rounded(x)
     with working(f"Running {len(x):,} samples on {runner.name}"):
         checked = check_export(export, program, x, runner)
     replies = checked.replies
@@ -210,6 +213,7 @@ def _simulate_export(
         replies.flash,
         replies.ram,
         replies.stack,
+        checked.rounded,
     )
 
 

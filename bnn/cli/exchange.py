@@ -92,13 +92,20 @@ def export(
     lines = [
         f"Flash: {needs.flash:,} bytes ({needs.weights:,} of weights, {needs.tables:,} of tables, "
         f"{needs.code:,} of code, {code}).",
-        f"RAM: {needs.ram:,} bytes ({needs.arena:,} of arena, {needs.caller:,} for a sample and "
-        f"its scores, at most about {needs.stack:,} of stack).",
+        f"RAM: {needs.ram:,} bytes ({needs.arena:,} of arena, {needs.caller:,} for a sample"
+        f"{' of floats' * needs.floats} and its scores, at most about {needs.stack:,} of stack).",
     ]
     if needs.chip_flash and needs.chip_ram:
+        if needs.sketch_ram:
+            lines.append(
+                f"Arduino's core and the example sketch add about {needs.sketch_flash:,} bytes of "
+                f"flash and {needs.sketch_ram:,} of RAM."
+            )
+        flash = needs.chip_flash - needs.flash - needs.sketch_flash
+        ram = needs.chip_ram - needs.ram - needs.sketch_ram
         lines.append(
-            f"It fits the {needs.chip}, and leaves {needs.chip_flash - needs.flash:,} bytes of "
-            f"flash and {needs.chip_ram - needs.ram:,} of RAM for your own program."
+            f"It fits the {needs.chip}, and leaves {flash:,} bytes of flash and {ram:,} of RAM "
+            "for your own program."
         )
     lines.append(f"Wrote {result.files[0]}. {output / 'README.md'} says how to use it.")
     report(result, as_json, lines)

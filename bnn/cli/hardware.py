@@ -167,6 +167,12 @@ def sim(
                 "With --listen, samples and networks come from `bnn run`. Leave out --data, "
                 "--image, --count, --load, --stall and --waveform."
             )
+        from bnn.mcu.folder import is_export
+
+        if is_export(folder):
+            raise bnn.BnnError(
+                f"{folder} is a C export, and only a build can listen. Drop --listen."
+            )
         serve(folder, port or 0, simulator, as_json)
         return
     if port is not None:
@@ -206,11 +212,17 @@ def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
 
 
 def _program_lines(run: ProgramResult) -> list[str]:
+    agreement = [_agreement(run)]
+    if run.rounded:
+        agreement.append(
+            f"  Rounding to 32-bit floats changes the input levels of {run.rounded:,} of them, "
+            "so `bnn eval` may differ"
+        )
     if run.instructions_per_sample is None:
-        return ["C, run on this computer with sanitizers:", _agreement(run)]
+        return ["C, run on this computer with sanitizers:", *agreement]
     return [
         f"C, on a simulated {run.simulator}:",
-        _agreement(run),
+        *agreement,
         f"  {run.instructions_per_sample:,.0f} instructions a sample",
         f"  {run.flash_bytes:,} bytes of flash, {run.ram_bytes:,} of RAM",
     ]

@@ -84,13 +84,15 @@ _BOARDS = {
     "mega": "atmega2560",
     "bluepill": "stm32f103c8",
 }
-_SIZES = re.compile(r"(\d{1,6})\s*kb?\s*[/,]\s*(\d{1,6})\s*kb?")
+_SIZES = re.compile(r"\s*[/,]\s*".join([r"(\d{1,6}(?:\.\d{1,3})?)\s*([km])i?b?"] * 2))
+_UNITS = {"k": 2**10, "m": 2**20}
 
 
 def find_chip(name: str) -> Chip:
     """By its name or ordering code, a board's name, or its sizes like `64k/8k`."""
     if sizes := _SIZES.fullmatch(name.lower().strip()):
-        return Chip(f"chip of {sizes[1]}k/{sizes[2]}k", 1024 * int(sizes[1]), 1024 * int(sizes[2]))
+        flash, ram = (int(float(sizes[n]) * _UNITS[sizes[n + 1]]) for n in (1, 3))
+        return Chip("chip of {}{}/{}{}".format(*sizes.groups()), flash, ram)
     plain = re.sub(r"arduino|^at(?=sam)|[\s_-]", "", name.lower())
     plain = _BOARDS.get(plain, plain)
     if chip := next((chip for known, chip in CHIPS.items() if plain.startswith(known)), None):

@@ -61,22 +61,27 @@ def open_export(folder: StrPath) -> Export:
         return Export(Path(folder), manifest["name"], manifest["to"] == "arduino")
     except (OSError, *MALFORMED) as error:
         raise BnnError(
-            f"{Path(folder) / MANIFEST} is damaged. Export the network again."
+            f"{Path(folder) / MANIFEST} is damaged, or was not written by bnn. Move it away, "
+            "and export the network again."
         ) from error
 
 
-def write_export(export: Export, program: Program, sample: np.ndarray | None) -> list[Path]:
-    """`sample` is for the example sketch. Without one, it gets a synthetic one."""
+def write_export(
+    export: Export, program: Program, raw: RawInput, sample: np.ndarray | None
+) -> list[Path]:
+    """The examples pass samples as `raw`. Without a `sample`, the sketch gets a synthetic one."""
     name = export.name
     if is_export(export.folder) and (other := open_export(export.folder).name) != name:
         raise BnnError(f"{export.folder} holds the export {other}. Give each a folder of its own.")
     sources = c_sources(program, name)
     network = storage.to_bytes(program.graph)
-    about = {"README.md": render("README.md", program, name, arduino=export.arduino)}
+    about = {
+        "README.md": render("README.md", program, name, arduino=export.arduino, floats=raw.floats)
+    }
     files: dict[str, str | bytes]
     if export.arduino:
         library = {f"src/{file}": text for file, text in sources.items()} | about
-        library["examples/Classify/Classify.ino"] = _sketch(program, name, sample)
+        library["examples/Classify/Classify.ino"] = _sketch(program, name, raw, sample)
         for file in ("library.properties", "library.json"):
             library[file] = render(file, program, name)
         files = {**library, f"extras/{NETWORK}": network, f"{name}.zip": _zipped(name, library)}
@@ -87,16 +92,13 @@ def write_export(export: Export, program: Program, sample: np.ndarray | None) ->
     return write_folder(export.folder, files | {MANIFEST: json.dumps(manifest) + "\n"}, _JOB)
 
 
-def _sketch(program: Program, name: str, sample: np.ndarray | None) -> str:
-    graph, integers = program.graph, program.raw
-    if integers.size > _MOST_SKETCH_VALUES:
+def _sketch(program: Program, name: str, raw: RawInput, sample: np.ndarray | None) -> str:
+    graph = program.graph
+    if raw.size > _MOST_SKETCH_VALUES:
         graph.input.refuse(
             f"has more than the {_MOST_SKETCH_VALUES:,} values that a sketch can hold"
         )
-    made_up = integers.whole_if_possible(synthetic_samples(graph, 1))
-    given = made_up if sample is None else sample[None]
-    raw = RawInput(graph.input, floats=not integers.takes(given))
-    batch = raw.converted(given)
+    batch = raw.rounded(synthetic_samples(graph, 1) if sample is None else sample[None])
     return render(
         "sketch.ino",
         program,

@@ -11,19 +11,26 @@ from bnn.files import write_file
 from bnn.mcu.chips import AVR, Chip, Core
 from bnn.mcu.program import Program
 from bnn.mcu.raw import RawInput
-from bnn.mcu.sources import c_sources
+from bnn.mcu.sources import c_sources, name_tables
 from bnn.tools import Tool
 
 # Bytes for each line of a step, with its share of the kernels; fitted to random networks.
 _ARM_RATE, _AVR_RATE = 26, 85
 _AVR_REACH = 64_000
+# Arduino's AVR core with Serial. Its RAM is 188 bytes of variables, and an interrupt's frame.
+_SKETCH_FLASH, _SKETCH_RAM = 2400, 220
+_REMEDY = "Use a smaller network or a larger chip."
 SECTIONS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 
 
 @dataclass(frozen=True)
 class Needs:
-    """In bytes, for a caller who passes integers. `stack` is an estimate, and so is `code` unless
-    it was `compiled_for` a core. `caller` is the caller's own sample and scores."""
+    """In bytes, for a caller who passes `floats`, or else integers. `stack` is an estimate, and so
+    is `code` unless it was `compiled_for` a core. `caller` is the caller's own sample and scores.
+
+    `sketch_flash` and `sketch_ram` are what Arduino's core and the example sketch take besides.
+    They are 0 unless the chip is an AVR.
+    """
 
     flash: int
     weights: int
@@ -37,39 +44,65 @@ class Needs:
     chip: str | None
     chip_flash: int | None
     chip_ram: int | None
+    floats: bool
+    sketch_flash: int
+    sketch_ram: int
 
 
-def needs_of(program: Program, chip: Chip | None = None) -> Needs:
+def needs_of(program: Program, raw: RawInput, chip: Chip | None, arduino: bool) -> Needs:
     """Refuses a chip that is too small."""
     core = chip and chip.core
-    weights, tables = program.weight_bytes, program.table_bytes
+    weights = program.weight_bytes
+    tables = sum(table.values.nbytes for table in program.tables(raw)) - weights
     code = (_AVR_RATE if core == AVR else _ARM_RATE) * sum(
-        len(function.code.lines) for function in (program.encoders[0], *program.steps)
+        len(function.code.lines) for function in (program.encoders[raw.floats], *program.steps)
     )
-    ram = (program.arena_bytes, program.stack_bytes, program.caller_bytes(program.raw))
-    compiled = None
+    ram = (program.arena_bytes, program.stack_bytes, program.caller_bytes(raw))
+    compiled, sketch_flash, sketch_ram = None, 0, 0
     if chip:
-        check_room(program, chip, program.raw)
+        check_room(program, chip, raw)
         if core and not core.missing():
             with tempfile.TemporaryDirectory(prefix="bnn-") as work:
                 for name, text in c_sources(program, "bnn_model").items():
                     write_file(Path(work) / name, text)
-                flash = flash_bytes(core, Path(work), ["bnn_model.c"], "bnn_model_predict_in")
+                entry = f"bnn_model_predict{'_float' * raw.floats}_in"
+                flash = flash_bytes(core, Path(work), ["bnn_model.c"], entry)
             code, compiled = flash - weights - tables, core.name
         _check(chip, "flash", weights + tables + code, chip.flash)
-    room = (chip.name, chip.flash, chip.ram) if chip else (None, None, None)
-    return Needs(weights + tables + code, weights, tables, code, sum(ram), *ram, compiled, *room)
+    flash = weights + tables + code
+    if chip and arduino and core == AVR:
+        names = sum(table.values.nbytes for table in name_tables(program.graph))
+        sketch_flash = _SKETCH_FLASH + raw.size * raw.dtype.itemsize + names
+        sketch_ram = _SKETCH_RAM
+        remedy = "Use a smaller network or a larger chip, or do without Arduino's core: --to c."
+        _check(chip, "RAM in a sketch with Serial", sum(ram) + sketch_ram, chip.ram, remedy)
+        _check(chip, "flash in a sketch with Serial", flash + sketch_flash, chip.flash, remedy)
+    return Needs(
+        flash,
+        weights,
+        tables,
+        code,
+        sum(ram),
+        *ram,
+        compiled_for=compiled,
+        chip=chip.name if chip else None,
+        chip_flash=chip.flash if chip else None,
+        chip_ram=chip.ram if chip else None,
+        floats=raw.floats,
+        sketch_flash=sketch_flash,
+        sketch_ram=sketch_ram,
+    )
 
 
-def check_room(program: Program, chip: Chip, raw: RawInput) -> None:
+def check_room(program: Program, chip: Chip, raw: RawInput, remedy: str = _REMEDY) -> None:
     """All that can be checked before the code is compiled."""
-    constants = [table.values.nbytes for table in program.tables]
+    constants = [table.values.nbytes for table in program.tables(raw)]
     ram = program.arena_bytes + program.stack_bytes + program.caller_bytes(raw)
-    _check(chip, "RAM", ram, chip.ram)
-    _check(chip, "flash for its constants alone", sum(constants), chip.flash)
+    _check(chip, "RAM", ram, chip.ram, remedy)
+    _check(chip, "flash for its constants alone", sum(constants), chip.flash, remedy)
     if chip.core == AVR:
-        _check(chip, "constants within reach of the code", sum(constants), _AVR_REACH)
-        _check(chip, "room for one table", max(constants, default=0), 2**15 - 1)
+        _check(chip, "constants within reach of the code", sum(constants), _AVR_REACH, remedy)
+        _check(chip, "room for one table", max(constants, default=0), 2**15 - 1, remedy)
 
 
 def flash_bytes(core: Core, work: Path, inputs: list[str], entry: str) -> int:
@@ -90,9 +123,9 @@ def gnu(core: Core, tool: str) -> Tool:
     return Tool(core.prefix + tool, (core.prefix + tool,))
 
 
-def _check(chip: Chip, what: str, needed: int, present: int) -> None:
+def _check(chip: Chip, what: str, needed: int, present: int, remedy: str = _REMEDY) -> None:
     if needed > present:
         raise BnnError(
             f"The network needs {needed:,} bytes of {what}, and the {chip.name} has {present:,}. "
-            "Use a smaller network or a larger chip."
+            + remedy
         )

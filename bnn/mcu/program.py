@@ -52,18 +52,14 @@ class Program:
     def functions(self) -> list[Function]:
         return [*self.encoders, *self.steps, self.reporter]
 
-    @property
-    def tables(self) -> list[Table]:
-        """Those that a caller with integers needs."""
-        return [t for f in self.functions if f is not self.encoders[1] for t in f.code.tables]
+    def tables(self, raw: RawInput) -> list[Table]:
+        """Those that a caller with such samples needs."""
+        called = [self.encoders[raw.floats], *self.steps, self.reporter]
+        return [table for function in called for table in function.code.tables]
 
     @property
     def weight_bytes(self) -> int:
-        return sum(t.values.nbytes for t in self.tables if t.values.dtype == np.uint32)
-
-    @property
-    def table_bytes(self) -> int:
-        return sum(table.values.nbytes for table in self.tables) - self.weight_bytes
+        return sum(t.values.nbytes for t in self.tables(self.raw) if t.values.dtype == np.uint32)
 
     @property
     def arena_bytes(self) -> int:

@@ -63,12 +63,30 @@ class RawInput:
     def type(self) -> str:
         return c_type(self.dtype)
 
-    def whole_if_possible(self, synthetic: np.ndarray) -> np.ndarray:
-        """Made-up samples as integers, if those reach the levels."""
-        thresholds, (low, high) = self.layer.thresholds, self.bounds
-        apart = np.diff(np.floor(thresholds.clip(low, high))) > 0
-        enough = high - low > 1 and (self.layer.whole or apart.sum() >= apart.size / 2)
-        return synthetic.round().clip(low, high) if enough else synthetic
+    @classmethod
+    def usual(cls, layer: Input, batch: np.ndarray | None = None) -> RawInput:
+        """Integers where they hold the batch, or with none, where the layer is made for them."""
+        integers = cls(layer, floats=False)
+        if batch is not None:
+            return cls(layer, floats=not integers.takes(batch))
+        low, high = integers.bounds
+        apart = np.diff(np.floor(layer.thresholds.clip(low, high))) > 0
+        ranged = layer.raw_range and high - low > 1 and apart.sum() >= apart.size / 2
+        return cls(layer, floats=not (layer.whole or ranged))
+
+    def rounded(self, batch: np.ndarray) -> np.ndarray:
+        """The nearest samples that this type holds."""
+        whole = batch if self.floats else batch.astype(float).round().clip(*self.bounds)
+        return self.converted(whole)
+
+    @property
+    def blurred_rows(self) -> list[int]:
+        """The rows of thresholds with a level that holds no float32."""
+        thresholds = self.layer.thresholds.clip(-_LARGEST_FLOAT, _LARGEST_FLOAT)
+        # Thresholds that differ only by rounding errors have no real value between them.
+        apart = ~np.isclose(thresholds[:, 1:], thresholds[:, :-1], rtol=1e-12, atol=1e-37)
+        merged = apart & (np.diff(order_of(thresholds)) == 0)
+        return np.flatnonzero(merged.any(axis=1)).tolist() if self.floats else []
 
     def takes(self, batch: np.ndarray) -> bool:
         """Whether a checked batch is of integers that the integer path's type holds."""

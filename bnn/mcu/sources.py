@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from itertools import accumulate
 from typing import Any
 
@@ -10,7 +11,9 @@ import numpy as np
 from bnn.build.templating import templates
 from bnn.mcu.code import Table, least_type
 from bnn.mcu.program import Program, comment_text
-from bnn.network import Scores
+from bnn.mcu.raw import RawInput
+from bnn.network import Graph, Scores
+from bnn.network.raw import looks_blank_when_normalised
 from bnn.plan.packets import has_label
 
 
@@ -37,14 +40,37 @@ def _header(program: Program, name: str) -> str:
     ]
     last = graph.layer(graph.outputs[0])
     unit = float(last.unit) if isinstance(last, Scores) else None
-    return render("model.h", program, name, outputs=outputs, unit=unit)
+    columns = ", ".join(comment_text(column).replace(" ", "_") for column in column_names(graph))
+    return render(
+        "model.h",
+        program,
+        name,
+        outputs=outputs,
+        unit=unit,
+        columns=textwrap.wrap(columns, 94, break_on_hyphens=False),
+        floats=RawInput.usual(graph.input).floats,
+        blank=looks_blank_when_normalised(graph.input),
+    )
+
+
+def column_names(graph: Graph) -> list[str]:
+    """Empty unless the network was trained on a table."""
+    columns = graph.front_end.get("columns")
+    return [str(column) for column in columns] if isinstance(columns, list) else []
+
+
+def name_tables(graph: Graph) -> tuple[Table, Table]:
+    """The class names, and where each starts. As numbers, no name can be anything but text."""
+    names = [graph.class_name(n).encode(errors="replace") + b"\0" for n in range(graph.classes)]
+    starts = [*accumulate(map(len, names[:-1]), initial=0)]
+    return (
+        Table("names", np.frombuffer(b"".join(names), np.uint8)),
+        Table("name_starts", np.array(starts, least_type(0, starts[-1]))),
+    )
 
 
 def _body(program: Program, name: str) -> str:
-    graph, kernels = program.graph, program.kernels
-    # As numbers, no name can be anything but text.
-    names = [graph.class_name(n).encode(errors="replace") + b"\0" for n in range(graph.classes)]
-    starts = [*accumulate(map(len, names[:-1]), initial=0)]
+    kernels, (names, name_starts) = program.kernels, name_tables(program.graph)
     sizes = [table.values.nbytes for f in program.functions for table in f.code.tables]
     return render(
         "model.c",
@@ -52,8 +78,8 @@ def _body(program: Program, name: str) -> str:
         name,
         kernels=kernels,
         methods=[settings[0] for settings in kernels.values() if settings],
-        names=Table("names", np.frombuffer(b"".join(names), np.uint8)),
-        name_starts=Table("name_starts", np.array(starts, least_type(0, starts[-1]))),
+        names=names,
+        name_starts=name_starts,
         largest_table=max(sizes, default=0),
         all_table_bytes=sum(sizes),
     )

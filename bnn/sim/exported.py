@@ -20,22 +20,26 @@ from bnn.plan.packets import has_label
 from bnn.sim.cores import Replies, Runner, Subject
 
 _REFUSED = -1
+_ONLY_AVR = "No larger AVR is simulated. Use host, cortex-m0 or cortex-m4."
 
 
 @dataclass(frozen=True)
 class Checked:
+    """`rounded` counts the samples whose input levels change when they are rounded to float32."""
+
     replies: Replies
     mismatches: int
     first_mismatch: str | None
+    rounded: int
 
 
 def check_export(export: Export, program: Program, x: np.ndarray, runner: Runner) -> Checked:
     """Samples that are whole numbers take the integer path. Others are rounded to float32."""
     graph, name = program.graph, export.name
-    raw = RawInput(graph.input, floats=not program.raw.takes(x))
+    raw = RawInput.usual(graph.input, x)
     samples = raw.converted(x)
     if runner.name == AVR.name:
-        check_room(program, CHIPS["atmega328p"], raw)
+        check_room(program, CHIPS["atmega328p"], raw, _ONLY_AVR)
     subject = Subject(
         [f"{name}.c"],
         f"{name}.h",
@@ -57,7 +61,13 @@ def check_export(export: Export, program: Program, x: np.ndarray, runner: Runner
     labels = outputs[graph.outputs[0]].argmax(axis=1) if has_label(graph) else np.zeros(len(x), int)
     wrong = np.flatnonzero((replies.scores != scores).any(axis=1) | (replies.labels != labels))
     first = next((_describe(n, replies, scores[n], labels[n]) for n in wrong), None)
-    return Checked(replies, len(wrong), first)
+    moved = np.flatnonzero((samples != x).reshape(len(x), -1).any(axis=1))
+    # Taken as they are: a part of a checked batch may look scaled.
+    levels = (
+        [reference.apply(graph.input, batch[moved]) for batch in (samples, x)] if moved.size else []
+    )
+    rounded = sum(not np.array_equal(*pair) for pair in zip(*levels, strict=True))
+    return Checked(replies, len(wrong), first, rounded)
 
 
 def _describe(sample: int, replies: Replies, scores: np.ndarray, label: int) -> str:

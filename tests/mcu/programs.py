@@ -1,5 +1,6 @@
 """Exporting a graph, and running C against it."""
 
+import re
 import shutil
 import subprocess
 
@@ -53,6 +54,32 @@ def tool(folder, *command):
     done = subprocess.run(command, cwd=folder, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()[:2000]
     return done.stdout
+
+
+def sketch_output(folder, sketch, lines):
+    """The first lines that a sketch prints on an Uno, and its bytes of flash and of variables."""
+    need("arduino-builder", "simavr")
+    (folder / "made").mkdir()
+    log = tool(
+        folder,
+        *("arduino-builder", "-fqbn", "arduino:avr:uno", "-libraries", "libraries"),
+        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
+        *("-tools", "/usr/bin", "-build-path", str(folder / "made")),
+        # Debian's core needs this of a newer C library than Debian's.
+        "-prefs=compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
+        sketch,
+    )
+    flash, variables = map(int, re.findall(rb"uses? (\d+) bytes", log))
+    (program,) = (folder / "made").glob("*.ino.hex")
+    return serial_output(program, "atmega328p", lines), flash, variables
+
+
+def serial_output(program, chip, lines):
+    command = ["timeout", "60", "simavr", "-m", chip, "-f", "16000000", program]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as simavr:
+        printed = "".join(simavr.stderr.readline() for _ in range(lines))
+        simavr.terminate()
+    return printed
 
 
 def output_of(folder, main, *sources, compiler=("gcc", "-std=c99"), suffix="c"):

@@ -69,6 +69,7 @@ def test_no_compiler_warns(seed, tmp_path):
     "compiler",
     [
         "arm-none-eabi-gcc -mcpu=cortex-m0 -O0",
+        "arm-none-eabi-gcc -mcpu=cortex-m0plus -Os",
         "arm-none-eabi-gcc -mcpu=cortex-m4 -Os",
         "avr-gcc -mmcu=atmega2560 -Os",
         "clang --target=thumbv6m-none-eabi -ffreestanding -O2",
