@@ -8,30 +8,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from bnn.build.choose import LUTS_A_KILOBIT
 from bnn.build.cost import Resources
-from bnn.build.devices import XC7, Device, Family, find_device
+from bnn.build.devices import Device, Family, find_device
+from bnn.build.folds import Cheapest
 from bnn.build.overrides import Override, check_overrides
-from bnn.build.stage_cost import Bill, add_head, estimate_pipeline
+from bnn.build.stage_cost import estimate_pipeline
 from bnn.errors import BnnError
-from bnn.network import Dense, Graph, Reshape, Weighted
+from bnn.network import Dense, Graph, Reshape
 from bnn.pack.shape import ceil_div
-from bnn.plan.layout import lay_out, matrix_for, value_bits
-from bnn.plan.matrix import Folded, Matrix, Unrolled
-from bnn.plan.parts import Format
+from bnn.plan.layout import lay_out, value_bits
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.product import Product
-from bnn.plan.spec import Fold, PipelineSpec
+from bnn.plan.spec import PipelineSpec
 from bnn.plan.timing import Timing, sized
 
-MAX_STAGE_LANES = 2**18
-"""Products of two bits that one stage works out in a clock."""
 MAX_STREAM_WIDTH = 8192
 """Simulators read and print no wider numbers."""
 
 _USUAL_LANES = 1024
-# A dense layer starts on its first inputs, unless that takes this many times the logic of waiting.
-_WORTH_WAITING = 2
 
 
 @dataclass(frozen=True)
@@ -150,15 +144,6 @@ def _draft(
     graph: Graph, wishes: PipelineWishes, products: dict[str, Product], budget: int, family: Family
 ) -> tuple[PipelineSpec, Pipeline]:
     """Each layer as small as `budget` cycles allow, or else as fast as it can be."""
-    folds: dict[str, Fold] = {}
-
-    def folder(layer: Weighted, product: Product, source: Format, rounds: int) -> Fold:
-        reuse = wishes.overrides.get(layer.name, Override()).reuse
-        folds[layer.name] = _fold(
-            layer, product, source, reuse or budget // rounds, bool(reuse), family
-        )
-        return folds[layer.name]
-
     values = sum(math.prod(graph.tensors[name].sizes) for name in graph.outputs) + 1
     widest = max(graph.tensors[name].channels for name in graph.outputs) + 1
     narrow = widest * value_bits(graph) <= MAX_STREAM_WIDTH
@@ -168,8 +153,9 @@ def _draft(
         lanes={name: own.lanes for name, own in wishes.overrides.items() if own.lanes},
         value_bits=value_bits(graph),
     )
-    pipeline = lay_out(graph, spec, folder, products)
-    return replace(spec, folds=folds, output_width=pipeline.links[-1].format.width), pipeline
+    chosen = Cheapest(spec, wishes.overrides, budget, family)
+    pipeline = lay_out(graph, chosen, products)
+    return replace(chosen.spec, output_width=pipeline.links[-1].format.width), pipeline
 
 
 def _stream_width(graph: Graph, budget: int) -> int:
@@ -184,68 +170,3 @@ def _stream_width(graph: Graph, budget: int) -> int:
     while ceil_div(size, width // bits) > max(1, budget // 16):
         width *= 2
     return min(width, 8 * ceil_div(size * bits, 8), MAX_STREAM_WIDTH)
-
-
-def _fold(
-    layer: Weighted, product: Product, source: Format, steps: int, asked: bool, family: Family
-) -> Fold:
-    """The cheapest fold that takes at most `steps` clocks a round, or failing that, the fastest."""
-
-    def merit(option: tuple[Fold, Matrix]) -> tuple[int, bool, float]:
-        fold, head = option
-        bill = Bill(family)
-        add_head(head, bill, 0, head.source.width)
-        block = family.block_shapes[0]
-        area = (
-            bill.luts
-            + bill.ffs / 4 * (family is not XC7)
-            + bill.brams * block.depth * block.width * LUTS_A_KILOBIT / 1024
-        )
-        late = max(steps, head.source.beats * head.passes * head.slices)
-        unasked = asked and isinstance(head, Unrolled) != (steps == 1)
-        return late, unasked, area * (_WORTH_WAITING if fold.gathers else 1)
-
-    options = []
-    for gathers in {False, isinstance(layer, Dense) and source.lanes < source.channels}:
-        form = replace(source, lanes=source.channels) if gathers else source
-        folds = (
-            Fold(*size, gathers) for size in _sizes(product, form, max(1, steps // form.beats))
-        )
-        options += [(fold, matrix_for(product, form, fold)) for fold in folds]
-    small = [option for option in options if _lanes(option[1]) <= MAX_STAGE_LANES]
-    best = min(small, key=merit)
-    if asked and (least := merit(best)[0]) > max(steps, source.pixels):
-        layer.refuse(f"is too large for a reuse of {steps}. The least is {least}")
-    return best[0]
-
-
-def _sizes(product: Product, source: Format, steps: int) -> Iterator[tuple[int, int]]:
-    """Neurons and inputs a clock. A pass stays within a group, so there its size must divide."""
-    neurons, inputs = product.neurons // product.groups, source.lanes // product.groups
-    yield product.neurons, inputs
-    for count in sorted({ceil_div(neurons, passes) for passes in range(1, neurons + 1)}):
-        if product.groups == 1 or neurons % count == 0:
-            slices = max(1, steps // ceil_div(product.neurons, count))
-            widest = max(
-                1, MAX_STAGE_LANES // (count * (product.code.planes + 1) * source.values.bits)
-            )
-            for share in {slices, 1 << slices.bit_length() - 1, 1, ceil_div(inputs, widest)}:
-                yield count, ceil_div(inputs, share)
-
-
-def _lanes(head: Matrix) -> int:
-    bits = head.source.values.bits
-    if isinstance(head, Folded):
-        mixes_groups = head.neurons * head.product.groups > head.product.neurons
-        return (
-            MAX_STAGE_LANES * mixes_groups
-            + head.neurons * head.inputs * len(head.plane_factors) * bits
-        )
-    # Other groups' weights are zeros that cost no logic, but some memory while it is planned.
-    return (
-        head.neurons
-        * head.source.lanes
-        // min(head.product.groups, 64)
-        * head.product.code.planes
-        * bits
-    )

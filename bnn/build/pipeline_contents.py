@@ -9,7 +9,7 @@ from bnn.build.balance import Balanced
 from bnn.build.contents import Contents, encoding_facts
 from bnn.build.entities import entity_names, pipeline_hdl
 from bnn.network import Graph
-from bnn.plan.matrix import Folded, Matrix
+from bnn.plan.matrix import Matrix, Reused
 from bnn.plan.packets import has_label, reply_shapes
 
 
@@ -36,7 +36,7 @@ def summarise(design: Balanced, name: str) -> list[StageSummary]:
         head, fold, reuse = stage.head, None, None
         if isinstance(head, Matrix):
             fold = (
-                f"{head.neurons}x{head.inputs if isinstance(head, Folded) else head.source.lanes}"
+                f"{head.neurons}x{head.inputs if isinstance(head, Reused) else head.source.lanes}"
             )
             reuse = head.source.beats * head.passes * head.slices
         bits = sum(depths[n] * pipeline.links[n].format.width for n in exits)

@@ -13,7 +13,7 @@ from bnn.build.cost import Resources
 from bnn.build.devices import Family
 from bnn.pack.shape import ceil_div, power_of_two
 from bnn.plan import parts
-from bnn.plan.matrix import ROWS_IN_LOGIC, ROWS_IN_LUTS, Folded, Matrix, Unrolled
+from bnn.plan.matrix import ROWS_IN_LOGIC, ROWS_IN_LUTS, Folded, Matrix, Reused, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Pipeline, Stage
 
 _LUTS_FOR_A_LUT6 = {"xc7": 1.0, "ecp5": 2.0, "ice40": 1.45}
@@ -67,7 +67,7 @@ def estimate_pipeline(pipeline: Pipeline, depths: Sequence[int], family: Family)
 
 def weight_blocks(pipeline: Pipeline, family: Family) -> float:
     """The block RAMs that are certain, as we put the weights there ourselves."""
-    heads = (stage.head for stage in pipeline.stages if isinstance(stage.head, Folded))
+    heads = (stage.head for stage in pipeline.stages if isinstance(stage.head, Reused))
     return sum(_rom_blocks(head, family) for head in heads)
 
 
@@ -88,6 +88,10 @@ def add_head(head: parts.Head, bill: Bill, width: int, source_width: int) -> Non
         bill.logic(0, width)
     elif isinstance(head, parts.Scatter):
         bill.logic(source_width / 3)
+    elif isinstance(head, parts.Recall):
+        bill.logic(width * (1 + head.window.padded), 2 * width)
+        if head.window.taps > 1:
+            bill.store(power_of_two(int(head.distances()[0])), width)
     elif isinstance(head, parts.Slide):
         bill.logic(source_width * head.window.padded, width)
         bill.store(head.schedule.loops[1], (head.window.span(0) - 1) * source_width)
@@ -108,13 +112,25 @@ def _(head: Folded, bill: Bill, width: int, source_width: int) -> None:
     bill.logic(head.pairs * (2.15 * trees - 0.5 * bits), trees * (head.pairs * 1.3 + 3))
     if not head.is_one_tree:
         bill.logic(trees * (head.pairs.bit_length() + 3), head.neurons * total * 2 * bits)
+    _add_reuse(head, bill, source_width)
+
+
+@add_head.register
+def _(head: ShiftAdd, bill: Bill, width: int, source_width: int) -> None:
+    terms, shifter = head.neurons * head.terms, head.shifter
+    bill.logic(terms * (shifter.bits + 2.1 * shifter.width), terms * (shifter.width + 2) * 2)
+    _add_reuse(head, bill, source_width)
+
+
+def _add_reuse(head: Reused, bill: Bill, source_width: int) -> None:
+    total = _total_bits(head)
     bill.logic(
         head.selects * source_width / 3, head.lead * source_width / head.slices + source_width
     )
     bill.brams += _rom_blocks(head, bill.family)
     # A four-input LUT has no room for a weight's address beside the inputs.
     if head.rows > ROWS_IN_LOGIC or bill.family.logic_model != "xc7":
-        bill.table(head.rows * (head.rows <= ROWS_IN_LUTS), _rom_width(head))
+        bill.table(head.rows * (head.rows <= ROWS_IN_LUTS), head.row_bits)
     if head.passes > 1 and head.source.beats > 1:
         bill.logic(2 * head.neurons * total)
         bill.store(head.passes, head.neurons * total)
@@ -141,7 +157,12 @@ def _add_results(head: Matrix, bill: Bill) -> None:
 
 def _add_map(bill: Bill, step: parts.Map, source: parts.Format) -> None:
     width = step.result.width
-    if isinstance(step, parts.Affine):
+    if isinstance(step, parts.AffineByAdders):
+        varying = sum(len(set(digit.ravel().tolist())) > 1 for digit in step.digits.values())
+        adders = (len(step.digits) + varying) * (source.width + 4 * source.lanes)
+        bill.logic(adders + width * bool(step.signed_bits), 2 * adders + width)
+        bill.table(len(step.scale), source.lanes * (step.line_bits + 3 * varying))
+    elif isinstance(step, parts.Affine):
         bill.logic(width * step.latency, width * step.latency)
         bill.table(len(step.scale), 2 * width)
         shifts = (abs(step.scale) == abs(step.scale.flat[0])).all() and int(
@@ -169,11 +190,7 @@ def _total_bits(head: Matrix) -> int:
     return head.product.sums.bits + head.doubled
 
 
-def _rom_width(head: Folded) -> int:
-    return head.neurons * len(head.plane_factors) * 2 * head.pairs
-
-
-def _rom_blocks(head: Folded, family: Family) -> float:
+def _rom_blocks(head: Reused, family: Family) -> float:
     if head.rows <= ROWS_IN_LUTS:
         return 0
-    return family.map_memory(power_of_two(head.rows), _rom_width(head))[0]
+    return family.map_memory(head.rom_depth, head.row_bits)[0]

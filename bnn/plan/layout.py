@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import singledispatchmethod
 
@@ -20,6 +19,7 @@ from bnn.network import (
     Layer,
     Pool,
     Ranks,
+    Requantise,
     Rescale,
     Reshape,
     Scores,
@@ -31,32 +31,40 @@ from bnn.network import (
 )
 from bnn.pack.shape import ceil_div
 from bnn.plan import parts
-from bnn.plan.matrix import Folded, Matrix, Unrolled
+from bnn.plan.matrix import Folded, Matrix, ShiftAdd, Unrolled
 from bnn.plan.parts import Format
 from bnn.plan.pipeline import Pipeline
-from bnn.plan.prepare import prepared
+from bnn.plan.prepare import prepared, trimmed
 from bnn.plan.product import Product
 from bnn.plan.spec import Fold, PipelineSpec
 from bnn.plan.wiring import MAX_PORTS, Stream, Wiring
 
 MAX_TABLE_ENTRIES = 2**20
 
-Folder = Callable[[Weighted, Product, Format, int], Fold]
-"""Chooses a fold, given one round of the layer's source and the rounds in a sample."""
+
+class Choices:
+    """Those that a spec records. A subclass makes them as the layers come."""
+
+    def __init__(self, spec: PipelineSpec) -> None:
+        self.spec = spec
+
+    def fold(self, layer: Weighted, product: Product, source: Format, rounds: int) -> Fold:
+        """Given one round of the layer's source, and the rounds in a sample."""
+        return self.spec.folds[layer.name]
+
+    def recalled(self, layer: Conv | Pool, walk: parts.Slide, values: ValueSet) -> int | None:
+        """The channels in each beat of a window, or None for whole windows."""
+        return self.spec.recalled.get(layer.name)
 
 
 def lay_out(
-    graph: Graph,
-    spec: PipelineSpec,
-    folder: Folder | None = None,
-    products: dict[str, Product] | None = None,
+    graph: Graph, choices: PipelineSpec | Choices, products: dict[str, Product] | None = None
 ) -> Pipeline:
-    """The folds are the spec's, unless a `folder` chooses them. Layouts of one graph may share
-    their `products`, which are as large as its weights."""
+    """Layouts of one graph may share their `products`, which are as large as its weights."""
     if not len(set(graph.outputs)) == len(graph.outputs) < MAX_PORTS:
         raise BnnError(f"A pipeline sends at most {MAX_PORTS - 1} outputs, and each only once.")
-    folder = folder or (lambda layer, *_: spec.folds[layer.name])
-    return _Layout(prepared(graph), spec, folder, {} if products is None else products).pipeline()
+    choices = Choices(choices) if isinstance(choices, PipelineSpec) else choices
+    return _Layout(graph, choices, {} if products is None else products).pipeline()
 
 
 def value_bits(graph: Graph) -> int:
@@ -69,19 +77,18 @@ def matrix_for(product: Product, source: Format, fold: Fold) -> Matrix:
     at_once = fold.neurons >= product.neurons and fold.inputs * product.groups >= source.lanes
     if at_once and source.beats == 1:
         return Unrolled(product, source, product.neurons)
-    return Folded(product, source, fold.neurons, fold.inputs)
+    return (ShiftAdd if product.shifts else Folded)(product, source, fold.neurons, fold.inputs)
 
 
 class _Layout(Wiring):
-    def __init__(
-        self, graph: Graph, spec: PipelineSpec, folder: Folder, products: dict[str, Product]
-    ) -> None:
-        super().__init__()
-        self._graph, self._spec, self._folder = graph, spec, folder
+    def __init__(self, graph: Graph, choices: Choices, products: dict[str, Product]) -> None:
+        super().__init__(any(isinstance(n, Weighted) and n.terms for n in graph.layers))
+        self._wrapping = ValueSet(0, 2 ** value_bits(graph) - 1)
+        graph = trimmed(prepared(graph))
+        self._graph, self._spec, self._choices = graph, choices.spec, choices
         self._products = products
         self._readers = graph.readers()
         self._after = {source: layer for layer in graph.layers for source in layer.sources}
-        self._wrapping = ValueSet(0, 2 ** value_bits(graph) - 1)
         self._fired: set[str] = set()
 
     def pipeline(self) -> Pipeline:
@@ -169,10 +176,8 @@ class _Layout(Wiring):
 
     @_add.register
     def _(self, layer: Conv, source: Stream) -> Stream:
-        windows = self._windows(layer, source, 0)
-        return self._weighted(
-            layer, windows, replace(windows.format, pixels=1), windows.format.pixels
-        )
+        windows, one_round = self._windows(layer, source, 0)
+        return self._weighted(layer, windows, one_round, self._format(layer).pixels)
 
     def _weighted(self, layer: Weighted, source: Stream, one_round: Format, rounds: int) -> Stream:
         after = self._only_reader(layer)
@@ -184,7 +189,7 @@ class _Layout(Wiring):
         if layer.name not in self._products:
             self._products[layer.name] = Product.of(layer, shape, one_round.values, sums, sign)
         product = self._products[layer.name]
-        fold = self._folder(layer, product, one_round, rounds)
+        fold = self._choices.fold(layer, product, one_round, rounds)
         if fold.gathers:
             source, one_round = self.whole(source), replace(one_round, lanes=one_round.channels)
         head = matrix_for(product, one_round, fold)
@@ -195,18 +200,21 @@ class _Layout(Wiring):
             head, [source], self._format(sign or layer, head.neurons), rounds // places
         )
 
-    def _windows(self, layer: Conv | Pool, source: Stream, fill: int) -> Stream:
-        source, window = self.whole(source), layer.window.as_2d()
+    def _windows(self, layer: Conv | Pool, source: Stream, fill: int) -> tuple[Stream, Format]:
+        """And the format of one window: a single beat, or a pixel for each tap."""
+        window, lengths, form = layer.window.as_2d(), self._lengths(layer), source.format
+        head = parts.Slide(window, lengths, form.channels, fill)
+        lanes = self._choices.recalled(layer, head, form.values)
+        source = self.with_lanes(source, lanes or form.channels)
+        if lanes:
+            one = replace(source.format, pixels=window.taps)
+            head = parts.Recall(window, lengths, one.lanes, fill, one.pixel_beats)
+        else:
+            one = Format(1, window.taps * form.channels, window.taps * form.channels, form.values)
         if window.taps == math.prod(window.stride) == 1 and not window.padded:
-            return source
-        head = parts.Slide(window, self._lengths(layer), source.format.channels, fill)
-        values = window.taps * source.format.channels
-        return self.stage(
-            head,
-            [source],
-            Format(self._format(layer).pixels, values, values, source.format.values),
-            1,
-        )
+            return source, one
+        every = replace(one, pixels=one.pixels * self._format(layer).pixels)
+        return self.stage(head, [source], every, 1), one
 
     @_add.register
     def _(self, layer: Pool, source: Stream) -> Stream:
@@ -222,13 +230,17 @@ class _Layout(Wiring):
             result = replace(source.format, pixels=1, values=sums)
             return self.stage(parts.Reduce(source.format, greatest), [source], result, 1)
         result = replace(self._format(layer), values=sums)
-        stream = self._windows(layer, source, fill)
-        if window.taps > 1:
+        stream, one = self._windows(layer, source, fill)
+        if one.pixels > 1:
+            result = replace(result, lanes=one.lanes)
+            stream = self.stage(parts.Reduce(one, greatest), [stream], result, result.pixels)
+        elif window.taps > 1:
             stream = self.mapped(stream, parts.Combine(result, window.taps, greatest))
         if greatest or counts_pad or not window.padded:
             return stream
         # Padding added level 0, so the sum of levels only needs each position's own factor.
         factors = (layer.multiple(lengths) // layer.counts(lengths)).reshape(-1, 1)
+        factors = factors.repeat(one.pixel_beats, axis=0)
         levels = stream.as_(values=ValueSet(0, sums.high - sums.low, sums.step))
         means = self._format(layer).values
         return self.affine(levels, factors, np.array(means.low), means)
@@ -277,6 +289,10 @@ class _Layout(Wiring):
         if layer.name in self._fired:
             return source
         form, values = source.format, source.format.values
+        if isinstance(layer, Requantise):
+            scale, offset = (form.by_beat(n).astype(object) for n in (layer.scale, layer.offset))
+            factor, addend = scale * values.step, scale * values.low + offset
+            return self.line(source, factor, addend, layer.values, layer.shift)
         reachable = layer.thresholds.clip(values.low, values.high + 1).astype(object)
         levels = form.by_beat(-((values.low - reachable) // values.step))
         return self.mapped(source, parts.Search(replace(form, values=layer.values), levels))

@@ -1,6 +1,6 @@
 """The heads that apply weights: folded over several clocks, or unrolled into logic.
 
-Both leave `totals − shared = start + Σ multiplier · level` in the engine's accumulators. A sign's
+All leave `totals − shared = start + Σ multiplier · level` in the engine's accumulators. A sign's
 threshold is part of `start`, so the sign of that difference is the result. Otherwise the difference
 is twice or once the sum's level.
 """
@@ -13,11 +13,12 @@ from functools import cached_property
 import numpy as np
 
 from bnn.network import TERNARY
-from bnn.pack.shape import ceil_div
+from bnn.pack.shape import ceil_div, power_of_two
 from bnn.pack.spec import tree_cycles
 from bnn.plan.parts import Format, Head
 from bnn.plan.product import Product
 from bnn.plan.schedule import Schedule, at
+from bnn.plan.shifter import Shifter
 
 ROWS_IN_LOGIC = 16
 """Up to here, a weight is a function of four address bits, and shares the LUT of its pair bit."""
@@ -57,11 +58,8 @@ class Matrix(Head):
 
 
 @dataclass(frozen=True, eq=False)
-class Folded(Matrix):
-    """For each beat, each pass of `neurons` takes it in slices of `inputs`, one a clock.
-
-    Weights and levels are planes of ±1, and every pair of planes has a tree of its own.
-    """
+class Reused(Matrix):
+    """For each beat, each pass of `neurons` takes it in slices of `inputs`, one a clock."""
 
     inputs: int
 
@@ -79,6 +77,64 @@ class Folded(Matrix):
         return self.source.beats * self.passes * self.slices
 
     @property
+    def row_bits(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def rom_depth(self) -> int:
+        return self.rows
+
+    @property
+    def selects(self) -> bool:
+        return self.slices > 1 or self.product.groups > 1
+
+    @property
+    def lead(self) -> int:
+        """Clocks from a step until its inputs and weights meet."""
+        partial = self.source.channels % self.source.lanes
+        holds = self.passes * self.slices > 1 or partial or self.rows > ROWS_IN_LOGIC
+        return bool(holds) + self.selects
+
+    def input_places(self) -> np.ndarray:
+        """By (group, slice, input, bit), the bit of the beat that is read, or -1 for none."""
+        product, bits = self.product, self.source.values.bits
+        taps = product.taps if self.source.pixels == 1 else 1
+        lanes = np.arange(self.source.lanes).reshape(taps, product.groups, -1)
+        lanes = self._sliced(lanes.transpose(1, 0, 2).reshape(product.groups, -1), -1)[..., None]
+        return np.where(lanes < 0, -1, lanes * bits + np.arange(bits))
+
+    def starts(self) -> np.ndarray:
+        """By (row class, column class, pass, neuron)."""
+        wanted, at_zero = self.product.starts(self.doubled), self._at_zero()
+        places = np.arange(at_zero.size).reshape(at_zero.shape) % self.product.neurons
+        return wanted[..., places] - at_zero
+
+    def _at_zero(self) -> np.ndarray:
+        """By (pass, neuron), what the trees add up while all levels are 0."""
+        raise NotImplementedError
+
+    def _in_rows(self, parts: np.ndarray) -> np.ndarray:
+        """By (beat, pass, slice, neuron, part, input), from (neuron, part, input of its group)."""
+        product, source, count = self.product, self.source, parts.shape[1]
+        by_pixel = parts.reshape(product.neurons, count, source.pixels, -1)
+        spare_inputs = source.pixel_beats * self.beat_inputs - by_pixel.shape[-1]
+        spare_neurons = self.passes * self.neurons - product.neurons
+        whole = np.pad(by_pixel, ((0, spare_neurons), (0, 0), (0, 0), (0, spare_inputs)))
+        beats = whole.reshape(self.passes, self.neurons, count, source.beats, self.beat_inputs)
+        return self._sliced(beats, 0).transpose(3, 0, 4, 1, 2, 5)
+
+    def _sliced(self, array: np.ndarray, fill: int) -> np.ndarray:
+        """The last axis in slices."""
+        spare = (0, self.slices * self.inputs - array.shape[-1])
+        slices = np.pad(array, [*[(0, 0)] * (array.ndim - 1), spare], constant_values=fill)
+        return slices.reshape(*array.shape[:-1], self.slices, self.inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Folded(Reused):
+    """Weights and levels are planes of ±1, and every pair of planes has a tree of its own."""
+
+    @property
     def pairs(self) -> int:
         return ceil_div(self.inputs, 2)
 
@@ -92,35 +148,30 @@ class Folded(Matrix):
         return (*(1 << n for n in reversed(range(code.planes))), *[1] * code.signed)
 
     @property
+    def row_bits(self) -> int:
+        return self.neurons * len(self.plane_factors) * 2 * self.pairs
+
+    @property
+    def rom_depth(self) -> int:
+        return power_of_two(self.rows)
+
+    @property
     def is_one_tree(self) -> bool:
         return self.plane_factors == (1,) and self.source.values.bits == self.product.gain == 1
-
-    @property
-    def selects(self) -> bool:
-        return self.slices > 1 or self.product.groups > 1
-
-    @property
-    def lead(self) -> int:
-        """Clocks from a step until its inputs and weights meet."""
-        partial = self.source.channels % self.source.lanes
-        holds = self.passes * self.slices > 1 or partial or self.rows > ROWS_IN_LOGIC
-        return bool(holds) + self.selects
 
     @property
     def latency(self) -> int:
         weighing = 0 if self.is_one_tree else 1 + (self.source.values.bits - 1).bit_length()
         return self.lead + tree_cycles(self.pairs) + weighing + 1
 
-    def slice_places(self) -> np.ndarray:
-        """By (group, slice, input), the lane of the beat that is read, or -1 for none."""
-        product = self.product
-        lanes = np.arange(self.source.lanes).reshape(product.taps, product.groups, -1)
-        return self._sliced(lanes.transpose(1, 0, 2).reshape(product.groups, -1), -1)
+    def input_places(self) -> np.ndarray:
+        """Plane by plane."""
+        return super().input_places().swapaxes(2, 3)
 
     @cached_property
     def planes(self) -> np.ndarray:
         """Weight bits by (beat, pass, slice, neuron, plane, input)."""
-        product, source, code = self.product, self.source, self.product.code
+        product, code = self.product, self.product.code
         if self.plane_factors == (1, 1):
             bits = [product.weights >= 0, product.weights > 0]
         else:
@@ -128,31 +179,57 @@ class Folded(Matrix):
                 *code.bits(product.weights, True),
                 *[np.zeros(product.weights.shape, bool)] * code.signed,
             ]
-        by_pixel = np.stack(bits, axis=1).reshape(product.neurons, len(bits), source.pixels, -1)
-        spare_inputs = source.pixel_beats * self.beat_inputs - by_pixel.shape[-1]
-        spare_neurons = self.passes * self.neurons - product.neurons
-        whole = np.pad(by_pixel, ((0, spare_neurons), (0, 0), (0, 0), (0, spare_inputs)))
-        beats = whole.reshape(self.passes, self.neurons, len(bits), source.beats, self.beat_inputs)
-        return self._sliced(beats, False).transpose(3, 0, 4, 1, 2, 5)
+        return self._in_rows(np.stack(bits, axis=1))
 
-    def starts(self) -> np.ndarray:
-        """By (row class, column class, pass, neuron). At level 0, a pair bit is set where both of
-        its weight bits are clear."""
-        planes, product = self.planes, self.product
+    def _at_zero(self) -> np.ndarray:
+        """At level 0, a pair bit is set where both of its weight bits are clear."""
+        planes = self.planes
         clear = (~planes[..., : self.pairs] & ~planes[..., self.pairs :]).sum(axis=(0, 2, 5))
         counted = (clear @ np.array(self.plane_factors)).astype(object)
-        at_zero = 2 * counted * product.gain * (2**self.source.values.bits - 1)
-        wanted = product.starts(self.doubled)
-        places = np.arange(at_zero.size).reshape(at_zero.shape) % product.neurons
-        return wanted[..., places] - at_zero
+        return 2 * counted * self.product.gain * (2**self.source.values.bits - 1)
 
     def _sliced(self, array: np.ndarray, fill: int) -> np.ndarray:
-        """The last axis in slices, each filled up to whole pairs."""
-        outer = [(0, 0)] * (array.ndim - 1)
-        spare = self.slices * self.inputs - array.shape[-1]
-        slices = np.pad(array, [*outer, (0, spare)], constant_values=fill)
-        slices = slices.reshape(*array.shape[:-1], self.slices, self.inputs)
-        return np.pad(slices, [*outer, (0, 0), (0, self.inputs % 2)], constant_values=fill)
+        """Each slice is filled up to whole pairs."""
+        spare = [*[(0, 0)] * array.ndim, (0, self.inputs % 2)]
+        return np.pad(super()._sliced(array, fill), spare, constant_values=fill)
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftAdd(Reused):
+    """Every term of a weight has a shifter, and every neuron one tree of adders."""
+
+    @property
+    def doubled(self) -> bool:
+        return False
+
+    @property
+    def shifter(self) -> Shifter:
+        assert self.product.powers
+        return Shifter(self.source.values.bits, self.product.powers.exponents)
+
+    @property
+    def terms(self) -> int:
+        """That one neuron adds in a clock."""
+        assert self.product.powers
+        return self.inputs * self.product.powers.terms
+
+    @property
+    def row_bits(self) -> int:
+        return self.neurons * self.terms * self.shifter.code_bits
+
+    @property
+    def latency(self) -> int:
+        return self.lead + self.shifter.latency + (self.terms - 1).bit_length() + 1
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """Signed powers of two, or 0, by (beat, pass, slice, input, term, neuron)."""
+        assert self.product.powers
+        terms = self.product.powers.split(self.product.weights).swapaxes(1, 2)
+        return self._in_rows(terms).swapaxes(3, 5)
+
+    def _at_zero(self) -> np.ndarray:
+        return (self.factors < 0).sum(axis=(0, 2, 3, 4)).astype(object) * self.shifter.excess
 
 
 @dataclass(frozen=True, eq=False)

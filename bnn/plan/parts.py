@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -170,6 +171,32 @@ class Slide(Head):
 
 
 @dataclass(frozen=True)
+class Recall(Slide):
+    """Gives each window tap by tap, in the `beats` of a pixel, from a ring of the last pixels.
+
+    The pixel that arrives is the last tap. Every place of the walk takes a window's steps.
+    """
+
+    beats: int
+
+    @property
+    def schedule(self) -> Schedule:
+        walk = super().schedule
+        loops = (*walk.loops, self.window.taps, self.beats)
+        (inside,), (closing,) = walk.takes[0], walk.gives
+        looks = at(loops, 0, 0, 0, 0)
+        return Schedule(loops, (at(loops, *inside, -1),), at(loops, *closing), looks)
+
+    def distances(self) -> np.ndarray:
+        """For each tap, the beats from its pixel to the one that arrives."""
+        up, left = (
+            np.arange(size)[::-1] * apart
+            for size, apart in zip(self.window.size, self.window.dilation, strict=True)
+        )
+        return (left[:, None] + up * self.schedule.loops[1]).ravel() * self.beats
+
+
+@dataclass(frozen=True)
 class Repeat(Head):
     """Gives each pixel `across` times, and each row of `columns` pixels `down` times."""
 
@@ -229,15 +256,40 @@ class Map:
 @dataclass(frozen=True, eq=False)
 class Affine(Map):
     """`scale · level + offset`, which wraps. With `signed_bits`, it is worked out in so many bits,
-    and then held within the result's levels."""
+    and then shifted right by `shift` and held within the result's levels."""
 
     scale: np.ndarray
     offset: np.ndarray
     signed_bits: int | None = None
+    shift: int = 0
+
+    @property
+    def line_bits(self) -> int:
+        return self.signed_bits or self.result.values.bits
 
     @property
     def latency(self) -> int:
         return 1 + (self.signed_bits is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class AffineByAdders(Affine):
+    """Adds the offset and a shifted level for each digit of the scale."""
+
+    @cached_property
+    def digits(self) -> dict[int, np.ndarray]:
+        """The scale in digits from −2 to 2, by their shift, without those that are always 0."""
+        digits, rest = {}, self.scale
+        for shift in range(0, self.line_bits, 2):
+            digit = np.where(rest % 8 == 2, 2, (rest + 2) % 4 - 2)
+            if digit.any():
+                digits[shift] = digit.astype(np.int64)
+            rest = (rest - digit) // 4
+        return digits
+
+    @property
+    def latency(self) -> int:
+        return super().latency + len(self.digits).bit_length()
 
 
 @dataclass(frozen=True, eq=False)

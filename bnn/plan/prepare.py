@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnn.network import Graph, Layer, Pool, Rescale, Threshold
+from bnn.network import Conv, Graph, Layer, Pool, Requantise, Rescale, Threshold
 
 
 def prepared(graph: Graph, chosen: Callable[[Pool], bool] = lambda _: True) -> Graph:
@@ -21,6 +21,25 @@ def prepared(graph: Graph, chosen: Callable[[Pool], bool] = lambda _: True) -> G
         if isinstance(layer, Threshold) and (moved := _before_pool(layer, layers, readers, chosen)):
             layers = {n.name: n for old in layers.values() for n in moved.get(old.name, [old])}
     return replace(graph, layers=tuple(layers.values()))
+
+
+def trimmed(graph: Graph) -> Graph:
+    """Shift-add convolutions lose the edges of their windows that only ever meet zero padding."""
+
+    def trim(layer: Layer) -> Layer:
+        if not isinstance(layer, Conv) or not layer.terms or layer.pad_value:
+            return layer
+        window, kept, padding = layer.window, [], []
+        for axis, length in enumerate(graph.tensors[layer.sources[0]].sizes[:-1]):
+            live, apart = ~window.padding_taps(axis, length).all(axis=0), window.dilation[axis]
+            before, after = window.padding[axis]
+            first = min(int(live.argmax()), before // apart)
+            last = min(int(live[::-1].argmax()), after // apart)
+            kept.append(slice(first, len(live) - last))
+            padding += [before - first * apart, after - last * apart]
+        return replace(layer, weights=layer.weights[:, *kept], padding=tuple(padding))
+
+    return replace(graph, layers=tuple(map(trim, graph.layers)))
 
 
 def _before_pool(
@@ -45,6 +64,8 @@ def _before_pool(
     while name in layers:
         name += "'"
     early = Threshold(name, pool.sources, turned, values)
+    if isinstance(threshold, Requantise) and not falls.any():
+        early = replace(threshold, name=name, sources=pool.sources)
     # Every layer keeps its name, for the user's settings. One that changes nothing costs nothing.
     back = Rescale(threshold.name, threshold.sources, signs, falls * (values.low + values.high))
     moved: dict[str, list[Layer]] = {threshold.name: [back]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bnn.network import Conv, Threshold, ValueSet, Weighted
+from bnn.network import Conv, Powers, Threshold, ValueSet, Weighted
 from bnn.pack.planes import WeightCode
 
 
@@ -27,6 +27,7 @@ class Product:
     edges: tuple[np.ndarray, np.ndarray]
     blank: np.ndarray
     fires_from: np.ndarray | None
+    powers: Powers | None
 
     @classmethod
     def of(
@@ -58,7 +59,9 @@ class Product:
             weights = weights.transpose(0, 2, 1, 3)
         fires_from = None if sign is None else sign.thresholds[:, 0].clip(sums.low, sums.high + 1)
         flat = weights.reshape(layer.neurons, -1)
-        return cls(flat, layer.values, groups, taps, inputs, sums, edges, blank, fires_from)
+        return cls(
+            flat, layer.values, groups, taps, inputs, sums, edges, blank, fires_from, layer.powers
+        )
 
     @property
     def neurons(self) -> int:
@@ -76,6 +79,11 @@ class Product:
             if self.fires_from is not None
             else self.code.unit * self.inputs.step // self.sums.step
         )
+
+    @property
+    def shifts(self) -> bool:
+        """Whether the weights' own powers of two, applied to levels, give the result."""
+        return self.powers is not None and self.code.unit == self.gain == 1
 
     def starts(self, doubled: bool) -> np.ndarray:
         """By (row class, column class, neuron), the difference that levels of 0 must give."""

@@ -21,7 +21,8 @@ class Fold:
 
 @dataclass(frozen=True)
 class PipelineSpec:
-    """`lanes` holds, for some layers, the channels that each beat of their result has.
+    """`lanes` holds, for some layers, the channels that each beat of their result has, and
+    `recalled` those that each beat of their windows has, where a window does not come whole.
 
     A reply has one value a beat, or with `whole_pixels`, all of a pixel's. Each has `value_bits`.
     `depths` are the FIFOs', one for each link. Replies keep their pace after `settling` of them.
@@ -34,13 +35,15 @@ class PipelineSpec:
     whole_pixels: bool
     folds: Mapping[str, Fold] = field(default_factory=dict)
     lanes: Mapping[str, int] = field(default_factory=dict)
+    recalled: Mapping[str, int] = field(default_factory=dict)
     value_bits: int = 0
     output_width: int = 0
     depths: tuple[int, ...] = ()
     settling: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        # Without `recalled`, a release that does not know it opens the build.
+        return {key: value for key, value in asdict(self).items() if value or key != "recalled"}
 
     @classmethod
     def from_json(cls, given: Mapping[str, Any]) -> PipelineSpec:
@@ -48,6 +51,7 @@ class PipelineSpec:
         spec = cls(**{**given, "folds": folds, "depths": tuple(given["depths"])})
         sizes = (spec.stream_width, spec.value_bits, spec.output_width, *spec.depths)
         counts = [*spec.lanes.values(), *(n for f in folds.values() for n in (f.neurons, f.inputs))]
+        counts += spec.recalled.values()
         if not all(type(n) is int and 0 < n <= 2**27 for n in (*sizes, *counts, spec.settling + 1)):
             raise ValueError("a size is out of range")
         return spec

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnn.network import ValueSet
 from bnn.pack.shape import ceil_div
-from bnn.plan.parts import Affine, Format, Gather, Head, Map, Pass, Scatter
+from bnn.plan.parts import Affine, AffineByAdders, Format, Gather, Head, Map, Pass, Scatter
 from bnn.plan.pipeline import STATUS, Link, Pipeline, Stage
 
 # The timing model keeps a stage's links as the bits of one word.
@@ -31,9 +31,10 @@ class Stream:
 
 
 class Wiring:
-    """`layer` is the name that new stages get."""
+    """`layer` is the name that new stages get. With `adders_only`, no map has a multiplier."""
 
-    def __init__(self) -> None:
+    def __init__(self, adders_only: bool) -> None:
+        self._affine = AffineByAdders if adders_only else Affine
         self.layer = ""
         self.stages: list[Stage] = []
         self._links: list[Link] = []
@@ -69,12 +70,22 @@ class Wiring:
         addend = (scale * source.low + offset - values.low) // values.step
         if (factor == 1).all() and not addend.any() and not clamps and values.bits == source.bits:
             return stream.as_(values=values)
-        ends = np.stack([addend, addend + factor * (source.levels - 1)])
-        reach = ValueSet(min(int(ends.min()), 0), max(int(ends.max()), values.levels))
+        return self.line(stream, factor, addend, values, 0 if clamps else None)
+
+    def line(
+        self,
+        stream: Stream,
+        factor: np.ndarray,
+        addend: np.ndarray,
+        values: ValueSet,
+        shift: int | None,
+    ) -> Stream:
+        """The levels `factor · level + addend`. With a `shift`, they are shifted and clamped."""
+        ends = np.stack([addend, addend + factor * (stream.format.values.levels - 1)])
+        most = max(int(ends.max()), values.levels << (shift or 0))
+        bits = None if shift is None else ValueSet(min(int(ends.min()), 0), most).signed_bits
         result = replace(stream.format, values=values)
-        return self.mapped(
-            stream, Affine(result, factor, addend, reach.signed_bits if clamps else None)
-        )
+        return self.mapped(stream, self._affine(result, factor, addend, bits, shift or 0))
 
     def recoded(self, stream: Stream, values: ValueSet) -> Stream:
         return self.affine(stream, np.ones(1, int), np.zeros(1, int), values)

@@ -19,12 +19,14 @@ class Storage:
     """How an array is to be built; conversion turns this into attributes.
 
     Unless `reads_at_once`, no row is read while it is written, so tools need add no logic for that.
+    A ROM is filled up to a power of two, unless it is `exact`: then no address may pass its end.
     """
 
     in_blocks: bool = False
     starts_at_zero: bool = False
     in_logic: bool = False
     reads_at_once: bool = False
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def memory(clock: SignalType, read: Port, source: Sequence[int] | Port, storage:
 
 @block
 def rom(clock: SignalType, read: Port, rows: Sequence[int], low: int, *, storage: Storage) -> Parts:
-    padded = [*rows, *[0] * ((1 << len(read.address)) - len(rows))]
+    padded = rows if storage.exact else [*rows, *[0] * ((1 << len(read.address)) - len(rows))]
     cells = [constant(row >> low, len(read.data)) for row in padded]
 
     @always(clock.posedge)

@@ -9,7 +9,8 @@ from bnn.pack.shape import ceil_div
 from bnn.plan import parts as plan
 from bnn.rtl.pipeline.fifo import Flow
 from bnn.rtl.pipeline.logic import counter, index, look_up, words
-from bnn.rtl.pipeline.moving import combine_lanes, side_by_side
+from bnn.rtl.pipeline.moving import combine_taps, side_by_side
+from bnn.rtl.pipeline.shifting import add_digits
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -21,52 +22,65 @@ from bnn.rtl.signals import (
     register,
     vector,
     vectors,
-    wire,
 )
 
 
 @block
 def affine(step: plan.Affine, clocking: Clocking, source: Flow, data: SignalType) -> Parts:
-    lanes, rows = step.result.lanes, len(step.scale)
-    given, width = len(source.data) // lanes, step.signed_bits or step.result.values.bits
-    row, scales, offsets = index(rows), vector(lanes * width), vector(lanes * width)
-    lines = like(scales) if step.signed_bits else data
+    row = index(len(step.scale))
+    lines = vector(step.result.lanes * step.line_bits) if step.signed_bits else data
+    work_out = add_digits if isinstance(step, plan.AffineByAdders) else multiply
+    return (
+        counter(clocking, source.valid, len(step.scale), row),
+        work_out(step, clocking.clock, row, source.data, lines),
+        clamp(step, clocking.clock, lines, data) if step.signed_bits else [],
+    )
 
-    @always(clocking.clock.posedge)
-    def multiply() -> None:
+
+@block
+def multiply(
+    step: plan.Affine, clock: SignalType, row: SignalType, levels: SignalType, lines: SignalType
+) -> Parts:
+    lanes, rows, width = step.result.lanes, len(step.scale), step.line_bits
+    given, scales, offsets = len(levels) // lanes, like(lines), like(lines)
+
+    @always(clock.posedge)
+    def work_out() -> None:
         level = modbv(0)[width:]
         product = modbv(0)[width:]
         for n in range(lanes):
-            level[:] = source.data[n * given + given : n * given]
+            level[:] = levels[n * given + given : n * given]
             product[:] = level * scales[n * width + width : n * width]
             product[:] = product + offsets[n * width + width : n * width]
             lines.next[n * width + width : n * width] = product
 
     scale, offset = (np.broadcast_to(terms, (rows, lanes)) for terms in (step.scale, step.offset))
     return (
-        multiply,
-        counter(clocking, source.valid, rows, row),
+        work_out,
         look_up(row, words(scale, width), scales),
         look_up(row, words(offset, width), offsets),
-        clamp(clocking.clock, lines, lanes, step.result.values.levels, data)
-        if step.signed_bits
-        else [],
     )
 
 
 @block
-def clamp(
-    clock: SignalType, numbers: SignalType, lanes: int, levels: int, data: SignalType
-) -> Parts:
-    """Each lane's number, in two's complement, held from 0 to `levels − 1`."""
-    given, width = len(numbers) // lanes, len(data) // lanes
-    most, sign = constant(levels - 1, given), given - 1
+def clamp(step: plan.Affine, clock: SignalType, lines: SignalType, data: SignalType) -> Parts:
+    """Each lane's line, in two's complement, shifted and held within the levels."""
+    lanes, given, shift, width = (
+        step.result.lanes,
+        step.line_bits,
+        step.shift,
+        step.result.values.bits,
+    )
+    kept = given - shift
+    most, sign = constant(step.result.values.levels - 1, kept), kept - 1
 
     @always(clock.posedge)
     def hold() -> None:
-        number = modbv(0)[given:]
+        whole = modbv(0)[given:]
+        number = modbv(0)[kept:]
         for n in range(lanes):
-            number[:] = numbers[n * given + given : n * given]
+            whole[:] = lines[n * given + given : n * given]
+            number[:] = whole[given:shift]
             if number[sign]:
                 number[:] = 0
             elif number > most:
@@ -141,18 +155,9 @@ def table(step: plan.Table, clocking: Clocking, source: Flow, data: SignalType) 
 
 @block
 def combine(step: plan.Combine, clocking: Clocking, source: Flow, data: SignalType) -> Parts:
-    """Each clock, the upper half of the taps goes into the lower. A missing tap is level 0."""
-    parts, taps, current = [], step.taps, source.data
-    while taps > 1:
-        bits = len(current) // (taps * step.result.lanes)
-        taps = ceil_div(taps, 2)
-        lanes = taps * step.result.lanes
-        filled, lower, upper = (vector(halves * lanes * bits) for halves in (2, 1, 1))
-        parts += [wire(current, filled), field(filled, 0, lower), field(filled, len(lower), upper)]
-        wider = step.result.values.bits if taps == 1 else min(bits + 1, step.result.values.bits)
-        current = vector(lanes * wider)
-        parts.append(combine_lanes(clocking.clock, lower, upper, lanes, step.greatest, current))
-    return parts, wire(current, data)
+    return combine_taps(
+        clocking.clock, source.data, step.taps, step.result.lanes, step.greatest, data
+    )
 
 
 @block

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from myhdl import SignalType, always, always_comb, block, modbv
 
+from bnn.pack.shape import ceil_div
 from bnn.plan import parts as plan
 from bnn.rtl.memory import Port
 from bnn.rtl.pipeline.control import Control, during
-from bnn.rtl.pipeline.logic import bit_places, choose, pick, select, store, words
+from bnn.rtl.pipeline.logic import choose, select, store
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -96,6 +96,24 @@ def combine_lanes(
 
 
 @block
+def combine_taps(
+    clock: SignalType, source: SignalType, taps: int, lanes: int, greatest: bool, result: SignalType
+) -> Parts:
+    """Each clock, the upper half of the taps goes into the lower. A missing tap is level 0."""
+    parts, width = [], len(result) // lanes
+    if taps == 1:
+        return combine_lanes(None, source, constant(0, lanes), lanes, False, result)
+    while taps > 1:
+        bits = len(source) // (taps * lanes)
+        taps = ceil_div(taps, 2)
+        filled, lower, upper = (vector(halves * taps * lanes * bits) for halves in (2, 1, 1))
+        parts += [wire(source, filled), field(filled, 0, lower), field(filled, len(lower), upper)]
+        source = vector(taps * lanes * (width if taps == 1 else min(bits + 1, width)))
+        parts.append(combine_lanes(clock, lower, upper, taps * lanes, greatest, source))
+    return parts, wire(source, result)
+
+
+@block
 def gather(head: plan.Gather, frame: Frame) -> Parts:
     """Beats are shifted in from the top. Idle steps finish a last wide beat that is not full."""
     (source,) = frame.inputs
@@ -116,42 +134,6 @@ def scatter(head: plan.Scatter, frame: Frame) -> Parts:
         wire(frame.inputs[0], filled),
         split(filled, pieces),
         select(pieces, frame.control.counts[1], frame.data),
-    )
-
-
-@block
-def slide(head: plan.Slide, frame: Frame) -> Parts:
-    """A line buffer holds the rows above, and a shift register the columns to the left."""
-    clock, control, window, (source,) = (
-        frame.clocking.clock,
-        frame.control,
-        head.window,
-        frame.inputs,
-    )
-    width, (tall, wide) = len(source), (window.span(0), window.span(1))
-    blank = words(np.full((1, head.channels), head.fill), width // head.channels)[0]
-    inside, pixel = bit(), like(source)
-    parts = [
-        during(control, control.schedule.takes[0], inside),
-        choose(inside, source, constant(blank, width), pixel),
-    ]
-    column = pixel
-    if tall > 1:
-        above, kept = vectors(2, width * (tall - 1))
-        column, across = vector(width * tall), control.counts[1]
-        read, write = Port(across, control.step, above), Port(across, control.step, kept)
-        parts += [join(pixel, above, column), field(column, width, kept)]
-        parts.append(store(clock, read, write, control.schedule.loops[1]))
-    tapped = vector(width * window.size[0])
-    columns, pushed = vector(len(tapped) * wide), vector(len(tapped) * (wide + 1))
-    shifted = like(columns)
-    return (
-        parts,
-        pick(column, bit_places(np.arange(0, tall, window.dilation[0]), width), tapped),
-        join(tapped, columns, pushed),
-        field(pushed, len(tapped), shifted),
-        register(clock, control.step, shifted, columns),
-        pick(columns, bit_places(np.arange(0, wide, window.dilation[1]), len(tapped)), frame.data),
     )
 
 

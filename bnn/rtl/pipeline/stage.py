@@ -8,18 +8,20 @@ from typing import Any
 from myhdl import Signal, block
 
 from bnn.plan import parts as plan
-from bnn.plan.matrix import Folded, Unrolled
+from bnn.plan.matrix import Folded, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Stage
-from bnn.rtl.pipeline import ends, maps, moving
+from bnn.rtl.pipeline import ends, maps, moving, windows
 from bnn.rtl.pipeline.control import Control, follow, unless_lacking
 from bnn.rtl.pipeline.fifo import Channel, Flow, fifo
 from bnn.rtl.pipeline.folded import folded
 from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.shifting import shift_add
 from bnn.rtl.pipeline.unrolled import unrolled
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, delay, field, tap, vector
 
 _BLOCKS: dict[type, Callable[..., Parts]] = {
     Folded: folded,
+    ShiftAdd: shift_add,
     Unrolled: unrolled,
     plan.Gather: moving.gather,
     plan.Join: moving.joined,
@@ -28,8 +30,10 @@ _BLOCKS: dict[type, Callable[..., Parts]] = {
     plan.Reduce: moving.reduce,
     plan.Repeat: moving.repeat,
     plan.Scatter: moving.scatter,
-    plan.Slide: moving.slide,
+    plan.Slide: windows.slide,
+    plan.Recall: windows.recall,
     plan.Affine: maps.affine,
+    plan.AffineByAdders: maps.affine,
     plan.Combine: maps.combine,
     plan.Search: maps.search,
     plan.Table: maps.table,
