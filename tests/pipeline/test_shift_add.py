@@ -54,7 +54,7 @@ def test_a_residual_network_in_both_languages(tmp_path):
 def test_recalled_averages(window, tmp_path):
     net = Shifted(1, (4, 5, 17), plain_input=True)
     end = net.add(Pool, net.requantise("input", ValueSet(0, 255)), "average", **window)
-    graph = net.graph(end)
+    graph = net.graph(end, net.dense(end, 8))
     assert heads(graph, Recall, 2000)[end].beats > 1
     check(build(tmp_path, graph, cycles=2000), "ghdl")
 
