@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bnn.api.analysis import evaluate as evaluate
     from bnn.api.analysis import inspect as inspect
     from bnn.api.analysis import predict as predict
+    from bnn.api.compressing import compress as compress
     from bnn.api.demo import build_demo as build_demo
     from bnn.api.distilling import distill as distill
     from bnn.api.doctor import doctor as doctor
@@ -36,6 +37,7 @@ _HOMES = {
     "Network": "network",
     "build_demo": "demo",
     "build_design": "hardware",
+    "compress": "compressing",
     "distill": "distilling",
     "evaluate": "analysis",
     "export": "exporting",

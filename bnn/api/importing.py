@@ -16,9 +16,10 @@ from bnn.api import import_check
 from bnn.api.analysis import inspect
 from bnn.api.network import Network
 from bnn.api.summary import LayerSummary
-from bnn.convert import kinds, samples, source
+from bnn.convert import samples, source
 from bnn.convert.check import Check
 from bnn.convert.inputs import given_scaling
+from bnn.convert.opening import open_source
 from bnn.data import DataLike, Dataset, load_data
 from bnn.errors import BnnError, CheckError
 from bnn.files import StrPath
@@ -73,7 +74,7 @@ def import_model(
         raise BnnError(f"The output would replace the model {path}. Name another file.")
     dataset = None if data is None else load_data(data)
     with _naming(path):
-        opened = _open(path or model, input_shape, check)
+        opened = open_source(path or model, input_shape, check)
         known = opened.known
         scaling = given_scaling(
             known.scaling, known.whole, input_scale, input_offset, input_threshold
@@ -116,20 +117,6 @@ def import_model(
         lowered.losses,
         *compared.accuracies,
     )
-
-
-def _open(model: Any, shape: Sequence[int] | None, use_tensorflow: bool) -> source.Source:
-    from bnn.convert import keras
-
-    if not isinstance(model, Path):
-        if not hasattr(model, "to_json"):
-            raise BnnError(f"A {type(model).__name__} is not a Keras model. Give one, or a file.")
-        return keras.open_live(model, shape)
-    if (kind := kinds.of_file(model)) is not kinds.Kind.ONNX:
-        return keras.open_file(model, kind is kinds.Kind.KERAS_ARCHIVE, shape, use_tensorflow)
-    from bnn.convert.onnx.source import OnnxSource
-
-    return OnnxSource(model, shape)
 
 
 def _with_names(graph: Graph, names: Sequence[str], data: Dataset | None) -> Graph:

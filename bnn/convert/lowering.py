@@ -122,6 +122,10 @@ class Lowering:
             self.refuse("applies a softmax, which only an output may do", real.softmax[0])
         return real
 
+    def mixable(self, real: Real) -> Real:
+        """The tensor, as an operation that mixes values is to take it."""
+        return self.usable(real)
+
     def softmax(self, real: Real, axis: int) -> Real:
         classes = self.usable(real).shape[axis]
         groups = np.moveaxis(real.index, axis, -1).reshape(-1, classes) // classes

@@ -84,7 +84,7 @@ def pool(
     lowering: Lowering, real: Real, mode: str, window: Window, pad: float | None = None
 ) -> Real:
     """With no `pad`, the window's padding does not count."""
-    real, window, pad = _with_own_padding(lowering, lowering.usable(real), window, pad)
+    real, window, pad = _with_own_padding(lowering, lowering.mixable(real), window, pad)
     fill = None
     if pad is not None or real.shape[-1] % real.period:
         real, fill = summable(lowering, real, pad or 0.0)
@@ -107,6 +107,7 @@ def global_pool(lowering: Lowering, real: Real, mode: str) -> Real:
 
 
 def upsample(lowering: Lowering, real: Real, factor: Sequence[int]) -> Real:
+    real = lowering.mixable(real)
     if real.shape[-1] % real.period:
         real, _ = summable(lowering, real, 0.0)
     real = _laid_out(lowering, real)
@@ -147,7 +148,7 @@ def add(lowering: Lowering, parts: Sequence[Real], factors: Sequence[float]) -> 
 
 def concat(lowering: Lowering, parts: Sequence[Real], axis: int) -> Real:
     """Joins along `axis`, which must be that of the channels."""
-    parts = [lowering.usable(part).moved(axis, -1) for part in parts]
+    parts = [lowering.mixable(part).moved(axis, -1) for part in parts]
     if len(parts) == 1:
         return parts[0].moved(-1, axis)
     if any(part.pad is not None for part in parts):

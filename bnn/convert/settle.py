@@ -55,7 +55,8 @@ def quantise(lowering: Lowering, real: Real, quantizer: Quantizer, key: Hashable
 
 def linear(lowering: Lowering, real: Real) -> Real:
     """The same tensor, on a base from which only lines lead to it."""
-    values = _integers(lowering, lowering.usable(real))
+    real = lowering.mixable(real)
+    values = _integers(lowering, real)
     if real.has_only(Form.LINE):
         return real
     real = lowering.by_channel(real)

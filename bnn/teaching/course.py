@@ -14,9 +14,9 @@ from bnn.errors import BnnError
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet
 from bnn.teaching import generator
+from bnn.teaching.judging import agreed_names, check_sense, some_of_each
 from bnn.teaching.teacher import Model, Teacher
 from bnn.train import samples as sample_kinds
-from bnn.train.job import answers
 from bnn.train.prepare import Parts, Prepared, divided, prepare_samples, prepare_scenes
 from bnn.train.recipe import Recipe
 
@@ -95,7 +95,7 @@ def for_scenes(
             "classes in the recipe's [raster]."
         )
     rows = np.arange(min(len(prepared.job.supply), max(8, _JUDGED * 2**6 // math.prod(patch))))
-    _check_sense(teacher, prepared.job.supply.version(0)(rows))
+    check_sense(teacher, prepared.job.supply.version(0)(rows))
     return _course(prepared, teacher, "squares of the training images")
 
 
@@ -110,7 +110,7 @@ def for_samples(
     rng = np.random.default_rng([recipe.seed, 2])
     parts = divided(recipe, data) if data and data.train else None
     test = parts.test if parts else data.test if data else None
-    real = _some(parts.train, shortage.samples, rng) if parts else None
+    real = some_of_each(parts.train, shortage.samples, rng) if parts else None
     if scaling.threshold is not None and np.size(scaling.threshold) == 1 and not recipe.thermometer:
         recipe = recipe.overridden({"input_threshold": float(np.ravel(scaling.threshold)[0])})
     if real:
@@ -120,9 +120,9 @@ def for_samples(
         ends = _ends(scaling, shortage.raw_range)
         probe = generator.raw_values(generator.random_shapes(shape, _PROBED, rng), ends)
         teacher = Teacher(model.at_shape(shape), scaling, probe)
-    names = _class_names(teacher, data, class_names)
+    names = agreed_names(teacher, data, class_names)
     if labelled := parts.train if parts else test:
-        _check_sense(teacher, _some(labelled, _JUDGED, np.random.default_rng(0)))
+        check_sense(teacher, some_of_each(labelled, _JUDGED, np.random.default_rng(0)))
     elif model.scaling and np.all(np.abs(scaling.scale) < 1):
         raise BnnError("The teacher scales its input itself. Leave out --input-scale.")
     count = _synthetic_count(shortage.synthetic, real, teacher.probe[0].size)
@@ -153,16 +153,6 @@ def _course(prepared: Prepared, teacher: Teacher, samples: str) -> Course:
     return Course(replace(prepared, job=job, arrays=arrays), teacher, samples)
 
 
-def _some(split: Split, count: int | None, rng: np.random.Generator) -> Split:
-    """About as many of each class."""
-    if count is None or count >= len(split):
-        return split
-    order = rng.permutation(len(split))
-    by_class = order[np.argsort(split.y[order], kind="stable")]
-    turns = np.arange(len(split)) - np.searchsorted(split.y[by_class], split.y[by_class])
-    return split.take(np.sort(by_class[np.argsort(turns, kind="stable")[:count]]))
-
-
 def _shape_without_data(recipe: Recipe, model: Model, test: Split | None) -> tuple[int, ...]:
     own = model.channels_last_shape
     if recipe.input_shape and None not in own and math.prod(recipe.input_shape) != math.prod(own):  # type: ignore[arg-type]
@@ -181,35 +171,6 @@ def _ends(scaling: Scaling, given: tuple[float, float] | None) -> np.ndarray:
     if not (ends := given or scaling.raw_range or (BYTES if for_bytes else None)):
         raise BnnError("Without data, the raw values are unknown. Give --input-range, like 0,255.")
     return np.array(ends, float)
-
-
-def _class_names(teacher: Teacher, data: Dataset | None, given: tuple[str, ...]) -> tuple[str, ...]:
-    if teacher.output_shape:
-        raise BnnError("The teacher labels each pixel. Give a folder of images and masks as data.")
-    names = given or (data.class_names if data else ())
-    if data and given and data.class_names not in ((), given):
-        raise BnnError("The data names its classes, in the teacher's order. Leave out --classes.")
-    if len(set(names)) < len(names):
-        raise BnnError("Two of the class names are the same. Rename one.")
-    if (names and len(names) != teacher.classes) or (data and data.classes > teacher.classes):
-        raise BnnError(
-            f"The teacher has {teacher.classes} classes, and the data or --classes "
-            f"{len(names) or (data.classes if data else 0)}. Use the teacher's own."
-        )
-    return names or tuple(map(str, range(teacher.classes)))
-
-
-def _check_sense(teacher: Teacher, split: Split) -> None:
-    """A teacher that is fed wrongly would pass its nonsense on, and nothing would show it."""
-    true, taught = answers(split, teacher, len(split))
-    classes = np.unique(true)
-    recall = np.mean([np.mean(taught[true == label] == label) for label in classes])
-    chance = 1 / max(2, len(classes))
-    if len(true) >= 20 and recall < chance + (1 - chance) / 10:
-        raise BnnError(
-            f"The teacher finds only {recall:.0%} of each class in the training data. Check "
-            "--input-scale and --input-offset, and that the classes are in its order."
-        )
 
 
 def _synthetic_count(wanted: int | None, real: Split | None, size: int) -> int:

@@ -1,0 +1,1 @@
+"""A float model as a network of shifts and adds, with no retraining. See docs/compression.md."""
