@@ -93,6 +93,8 @@ def train_network(
     ignore: Sequence[str] | None = None,
     window: int | None = None,
     hop: int | None = None,
+    decimate: int | None = None,
+    step: float | None = None,
     split: str | None = None,
     group: str | None = None,
     time: str | None = None,
@@ -120,6 +122,7 @@ def train_network(
     changes |= {"input_bits": input_bits, "thermometer": thermometer}
     changes |= {"label": label, "columns": columns, "ignore": ignore}
     changes |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
+    changes |= {"decimate": decimate, "step": step}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
     by_pixel = holds_scenes(data)
     settings = load_recipe(recipe, "segment" if by_pixel else None).overridden(changes)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from bnn.api.analysis import Prediction
 
 DATA_HELP = (
-    "mnist-5k, mnist, fashion-mnist, an .npz or .csv, or a folder of IDX, CSV, classes or GeoTIFFs."
+    "mnist-5k, mnist, fashion-mnist, an .npz or .csv, or a folder of IDX, CSV, recordings, classes "
+    "or GeoTIFFs."
 )
 _MOST_SHOWN = 64
 

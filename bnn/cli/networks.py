@@ -42,7 +42,7 @@ def eval(
 def predict(
     network: Net,
     files: Annotated[
-        list[Path], typer.Argument(help="Pictures, CSV tables, .npy batches or GeoTIFF scenes.")
+        list[Path], typer.Argument(help="Pictures, tables, recordings, .npy batches or GeoTIFFs.")
     ],
     output: Annotated[
         Path | None,
@@ -60,7 +60,7 @@ def predict(
     input_offset: options.InputOffset = None,
     as_json: Json = False,
 ) -> None:
-    """Classify pictures, tables or arrays, or label every pixel of a scene."""
+    """Classify pictures, tables, recordings or arrays, or label every pixel of a scene."""
     from bnn.api.segmenting import are_scenes
 
     given: dict[str, Any] = {"output": output, "detect": detect, "min_pixels": min_pixels}

@@ -1,7 +1,8 @@
-"""Options that several commands share: a source model's input, and a raster's bands."""
+"""Options that several commands share: a source model's input, tables, and a raster's bands."""
 
 from __future__ import annotations
 
+import csv
 import re
 from typing import Annotated, Any
 
@@ -19,6 +20,10 @@ def raster_option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Rasters")
 
 
+def _table(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Tables")
+
+
 InputScale = Annotated[
     str | None, _numbers_option("The model's input is raw * scale + offset. Like 1/255.")
 ]
@@ -32,6 +37,16 @@ InputRange = Annotated[
 Classes = Annotated[
     str | None, typer.Option(metavar="NAMES", help="The class names, like cat,dog.")
 ]
+Label = Annotated[str | None, _table("COLUMN", "The column of the classes.")]
+Columns = Annotated[list[str] | None, _table("A,B", "The features. Default: the rest.")]
+Ignore = Annotated[list[str] | None, _table("A,B", "Columns that are no features.")]
+Window = Annotated[int | None, _table("ROWS", "The rows of one sample.")]
+Hop = Annotated[int | None, _table("ROWS", "The step between windows.")]
+Decimate = Annotated[int | None, _table("ROWS", "First average this many into one.")]
+Step = Annotated[str | None, _table("X", "Round values to a sensor's step, like 1/2048.")]
+Split = Annotated[str | None, _table("BY", "Hold out by file, time, group or random.")]
+Group = Annotated[str | None, _table("COLUMN", "Rows that stay together in a split.")]
+Time = Annotated[str | None, _table("COLUMN", "The column that orders the rows.")]
 Bands = Annotated[
     str | None, raster_option("A,B", "A GeoTIFF's bands, like B4,B8 or red,833nm or 3,4.")
 ]
@@ -48,7 +63,7 @@ def input_keywords(
     ends: str | None,
     names: str | None,
 ) -> dict[str, Any]:
-    """For `import_model` and `distill`."""
+    """For `import_model`, `compress` and `distill`."""
     if (pair := numbers("range", ends)) and len(pair) != 2:
         raise bnn.BnnError(f"The input range {ends!r} is not two numbers. Give it like 0,255.")
     return {
@@ -58,6 +73,21 @@ def input_keywords(
         "input_range": tuple(pair) if pair else None,
         "class_names": [name.strip() for name in names.split(",")] if names else (),
     }
+
+
+def names(lists: list[str] | None) -> list[str] | None:
+    """The option may be repeated. A name that holds a comma goes in double quotes."""
+    if not lists:
+        return None
+    rows = csv.reader((" ".join(text.splitlines()) for text in lists), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def number(name: str, text: str | None) -> float | None:
+    found = numbers(name, text)
+    if found and len(found) > 1:
+        raise bnn.BnnError(f"The input {name} {text!r} is not one number. Write it like 1/2048.")
+    return found[0] if found else None
 
 
 def numbers(name: str, text: str | None) -> list[float] | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,10 +29,6 @@ def _width(what: str) -> Any:
 
 def _encoding(text: str) -> Any:
     return typer.Option(metavar="N", help=text, rich_help_panel="Widths")
-
-
-def _table(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Tables")
 
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file.")]
@@ -90,14 +85,16 @@ def train(
     activation_bits: ActivationBits = None,
     input_bits: InputBits = None,
     thermometer: Annotated[int | None, _encoding("Compare each input with N thresholds.")] = None,
-    label: Annotated[str | None, _table("COLUMN", "The column of the classes.")] = None,
-    columns: Annotated[list[str] | None, _table("A,B", "The features. Default: the rest.")] = None,
-    ignore: Annotated[list[str] | None, _table("A,B", "Columns that are no features.")] = None,
-    window: Annotated[int | None, _table("ROWS", "The rows of one sample.")] = None,
-    hop: Annotated[int | None, _table("ROWS", "The step between windows.")] = None,
-    split: Annotated[str | None, _table("BY", "Hold out by file, time, group or random.")] = None,
-    group: Annotated[str | None, _table("COLUMN", "Rows that stay together in a split.")] = None,
-    time: Annotated[str | None, _table("COLUMN", "The column that orders the rows.")] = None,
+    label: options.Label = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    window: options.Window = None,
+    hop: options.Hop = None,
+    decimate: options.Decimate = None,
+    step: options.Step = None,
+    split: options.Split = None,
+    group: options.Group = None,
+    time: options.Time = None,
     bands: options.Bands = None,
     sensor: options.Sensor = None,
     unlabelled: options.Unlabelled = None,
@@ -121,10 +118,12 @@ def train(
         thermometer=thermometer,
         validation=validation,
         label=label,
-        columns=_names(columns),
-        ignore=_names(ignore),
+        columns=options.names(columns),
+        ignore=options.names(ignore),
         window=window,
         hop=hop,
+        decimate=decimate,
+        step=options.number("step", step),
         split=split,
         group=group,
         time=time,
@@ -218,14 +217,6 @@ def distill(
 
 def _bits(text: str | None) -> int | str | None:
     return int(text) if text and text.isdecimal() and len(text) < 10 else text and text.lower()
-
-
-def _names(lists: list[str] | None) -> list[str] | None:
-    """The option may be repeated. A name that holds a comma goes in double quotes."""
-    if not lists:
-        return None
-    rows = csv.reader((" ".join(text.splitlines()) for text in lists), skipinitialspace=True)
-    return [name.strip() for row in rows for name in row if name.strip()]
 
 
 def _accuracies(real: float | None, bitwise: float, count: int) -> str:

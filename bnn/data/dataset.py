@@ -41,7 +41,8 @@ class Dataset:
     """Data that does not say what it is for is `undivided`, and lies in `train`.
 
     `class_names` is empty where the labels are bare numbers. `front_end` is JSON data on how the
-    samples were cut from a table, for `Graph.front_end`.
+    samples were cut from a table, for `Graph.front_end`. Where they are windows, `rows` holds what
+    they were cut from, for their `origins`.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Dataset:
     class_names: tuple[str, ...] = ()
     undivided: bool = False
     front_end: dict[str, Any] = field(default_factory=dict)
+    rows: np.ndarray | None = None
 
     @property
     def classes(self) -> int:

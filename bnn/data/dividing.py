@@ -10,8 +10,9 @@ import numpy as np
 from bnn.data import overlap, provenance
 from bnn.data.dataset import Split
 
-# A sample's first row in all files together; its file or group; and its place in time.
-ORIGIN = np.dtype([("row", np.int64), ("unit", np.int64), ("when", np.float64)])
+# A sample's first row in all files together, and their number; its file or group; and its place
+# in time.
+ORIGIN = np.dtype([("row", np.int64), ("span", np.int64), ("unit", np.int64), ("when", np.float64)])
 
 # A class with this share of the samples must be on both sides of a cut in time.
 _COMMON = 0.05
@@ -38,9 +39,9 @@ def divide(split: Split, method: str, share: float) -> tuple[Split, Split]:
 def _clear_of(split: Split, aside: np.ndarray) -> np.ndarray:
     """The samples that share no row with one that is set aside."""
     assert split.origins is not None
-    rows, window = split.origins["row"], split.x.shape[1] if split.x.ndim == 3 else 1
+    rows, span = split.origins["row"], split.origins["span"]
     taken = np.sort(rows[aside])
-    return taken.searchsorted(rows - window, "right") == taken.searchsorted(rows + window)
+    return taken.searchsorted(rows - span, "right") == taken.searchsorted(rows + span)
 
 
 def _latest(split: Split, share: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the readers of folders share, and the tables that a folder holds."""
+"""What the readers of folders share, and the tables and recordings that a folder holds."""
 
 from __future__ import annotations
 
@@ -39,11 +39,16 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv")
 
 
+def is_signal(path: Path) -> bool:
+    return path.suffix.lower() in (".wav", ".wave", ".mat", ".npy")
+
+
 def tables_below(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+    """A recording counts as a table."""
     for path in visible(folder):
         if path.is_dir():
             yield from tables_below(path, depth - 1) if depth > 1 else ()
-        elif is_table(path) and path.is_file():
+        elif (is_table(path) or is_signal(path)) and path.is_file():
             yield path
 
 

@@ -12,16 +12,19 @@ import numpy as np
 from bnn.data import dividing, overlap
 from bnn.data.dataset import Split
 from bnn.data.settings import TableSettings
+from bnn.data.signals import Stated
 from bnn.errors import MALFORMED, BnnError
 
 _KIND = "table"
 _MOST_NAMES = 1000
+# Stored only where they are used, so that other networks stay as earlier releases wrote them.
+_OPTIONAL = {"decimate": 1, "step": None, "sample_rate": None, "full_scale": None}
 
 
-def describe(settings: TableSettings) -> dict[str, Any]:
-    record = asdict(settings) | {"columns": list(settings.columns)}
-    del record["ignore"]
-    return {"kind": _KIND} | record
+def describe(settings: TableSettings, stated: Stated | None = None) -> dict[str, Any]:
+    record = asdict(settings) | {"columns": list(settings.columns)} | asdict(stated or Stated())
+    unused = {"ignore", *(name for name, usual in _OPTIONAL.items() if record[name] == usual)}
+    return {"kind": _KIND} | {name: value for name, value in record.items() if name not in unused}
 
 
 def describe_division(
@@ -46,7 +49,17 @@ def settings_in(front_end: Mapping[str, Any]) -> TableSettings | None:
         return None
     with _distrusted():
         names = [field.name for field in fields(TableSettings) if field.name != "ignore"]
-        return TableSettings(**{name: front_end[name] for name in names})
+        record: dict[str, Any] = _OPTIONAL | dict(front_end)
+        return TableSettings(**{name: record[name] for name in names})
+
+
+def stated_in(front_end: Mapping[str, Any]) -> Stated:
+    """What the network's own recordings said of themselves."""
+    with _distrusted():
+        numbers = [front_end.get(field.name) for field in fields(Stated)]
+        if not all(number is None or 0 < number < np.inf for number in numbers):
+            raise ValueError(numbers)
+        return Stated(*numbers)
 
 
 def trained_share(x: np.ndarray, front_end: Mapping[str, Any]) -> float:

@@ -1,9 +1,8 @@
-"""One table's rows, with the columns that were asked for, cut into samples."""
+"""One table's or recording's rows, with the columns that were asked for."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,11 @@ import numpy as np
 from bnn.data.cells import folded, listed
 from bnn.data.columns import USUAL_LABELS, Header, sort_columns
 from bnn.data.dataset import check_size
+from bnn.data.folders import is_table
 from bnn.data.layout import Layout, read_layout
 from bnn.data.settings import TableSettings
+from bnn.data.signals import Stated, are_positional, read_signal
+from bnn.data.windows import starts_window
 from bnn.errors import BnnError
 from bnn.progress import note
 
@@ -30,6 +32,7 @@ class Recording:
     labels: Names | None
     groups: Names | None
     times: np.ndarray | None
+    stated: Stated = field(default_factory=Stated)
 
 
 def layout_of(path: Path, settings: TableSettings) -> Layout:
@@ -37,13 +40,56 @@ def layout_of(path: Path, settings: TableSettings) -> Layout:
     return read_layout(path, USUAL_LABELS | {folded(name) for name in names if name})
 
 
-def read_recording(
-    path: Path, layout: Layout, settings: TableSettings, inputs: int | None = None
-) -> Recording:
+def read_recording(path: Path, settings: TableSettings, inputs: int | None = None) -> Recording:
     """Every column that `settings` names must be there.
 
     Where it names no features they are chosen: any number of them, or exactly `inputs`.
     """
+    if not is_table(path):
+        return _from_signal(path, settings, inputs)
+    layout, names = layout_of(path, settings), settings.columns
+    if settings.window and are_positional(names) and names[0] not in Header(layout.names):
+        # The channels had no names, so a table's features stand for them in order.
+        recording = _from_table(path, layout, replace(settings, columns=()), len(names))
+        return replace(recording, columns=names)
+    return _from_table(path, layout, settings, inputs)
+
+
+def conformed(recording: Recording, known: Stated, whose: str) -> tuple[Recording, Stated]:
+    """The recording on the scale that is `known`, and all that is known after it."""
+    own = recording.stated
+    if known.sample_rate and own.sample_rate not in (None, known.sample_rate):
+        raise BnnError(
+            f"Its sample rate is {own.sample_rate:,.10g} Hz, and that of {whose} is "
+            f"{known.sample_rate:,.10g} Hz. Resample them to one rate."
+        )
+    if known.full_scale and own.full_scale and own.full_scale != known.full_scale:
+        note(f"A WAV of another depth is scaled to ±{known.full_scale:,.0f}, as {whose}.")
+        factor = known.full_scale / own.full_scale
+        recording = replace(recording, values=recording.values * factor)
+    return recording, Stated(
+        known.sample_rate or own.sample_rate, known.full_scale or own.full_scale
+    )
+
+
+def _from_signal(path: Path, settings: TableSettings, inputs: int | None) -> Recording:
+    if not settings.window:
+        raise BnnError("A recording is cut into windows. Give their rows with --window.")
+    if named := settings.label or settings.group or settings.time:
+        raise BnnError(f"It has only channels, and no column {named!r}. Leave that setting out.")
+    signal = read_signal(path, settings.columns, settings.ignore, settings.span)
+    if inputs not in (None, len(signal.columns)):
+        raise BnnError(
+            f"The network takes windows of {settings.window:,} × {inputs:,} values, and the "
+            f"recording's rows have {len(signal.columns):,}. Give it a channel for each."
+        )
+    rows = np.arange(len(signal.values))
+    return Recording(signal.columns, signal.values, rows, None, None, None, signal.stated)
+
+
+def _from_table(
+    path: Path, layout: Layout, settings: TableSettings, inputs: int | None
+) -> Recording:
     from bnn.data.sheet import Sheet  # pandas takes a while to import
 
     header = Header(layout.names)
@@ -80,7 +126,7 @@ def sample_starts(recording: Recording, settings: TableSettings) -> tuple[np.nda
 
     A stretch ends where the group changes or the time falls, and no window leaves its own.
     """
-    count, window = len(recording.values), settings.window or 1
+    count = len(recording.values)
     ends = np.zeros(count - 1, bool)
     if recording.groups:
         ends |= np.diff(recording.groups[0]) != 0
@@ -92,28 +138,8 @@ def sample_starts(recording: Recording, settings: TableSettings) -> tuple[np.nda
     edges = np.concatenate([[0], np.flatnonzero(ends) + 1, [count]])
     lengths = np.diff(edges).repeat(np.diff(edges))
     offsets = np.arange(count) - edges[:-1].repeat(np.diff(edges))
-    starts = np.flatnonzero(
-        (offsets % (settings.hop or window) == 0) & (offsets + window <= lengths)
-    )
+    starts = np.flatnonzero(starts_window(offsets, lengths, settings))
     return starts, offsets[starts] / lengths[starts]
-
-
-def samples_at(values: np.ndarray, starts: np.ndarray, window: int | None) -> np.ndarray:
-    if window is None:
-        return values[starts]
-    if not len(starts):
-        raise BnnError(
-            f"No {window} rows in a row belong to one file, group and label. Use a shorter window "
-            "or longer recordings."
-        )
-    check_size("Its windows", (len(starts), window, values.shape[1]), 8)
-    return np.lib.stride_tricks.sliding_window_view(values, (window, values.shape[1]))[starts, 0]
-
-
-def input_count(shape: tuple[int | None, ...]) -> int:
-    if None in shape:
-        raise BnnError("The network has a free input size, which a row cannot fill. Use an array.")
-    return math.prod(size or 1 for size in shape)
 
 
 def _choose(layout: Layout, objections: dict[int, str | None], inputs: int | None) -> list[int]:

@@ -8,17 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bnn.data import front_end
 from bnn.data.arrays import read_npy
-from bnn.data.folders import is_table
+from bnn.data.folders import is_signal, is_table
 from bnn.data.photos import read_digit, reads_digits
 from bnn.data.picture_input import as_raw, picture_form
 from bnn.data.pictures import read_picture
+from bnn.data.recordings import sample_starts
 from bnn.data.sources import naming
 from bnn.data.tables import read_unlabelled
+from bnn.data.windows import looks_like_series, samples_at
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph
-from bnn.network.raw import checked_batch
+from bnn.network.raw import checked_batch, shaped_batch
 from bnn.progress import note
 from bnn.vision.framing import SIDE
 
@@ -39,9 +42,9 @@ class Batch:
 
 
 def read_batches(paths: Sequence[StrPath], graph: Graph) -> list[Batch]:
-    """A batch for each picture, `.npy` file and table. With free sizes, their shapes may differ."""
+    """A batch for each picture, `.npy` file, table and recording. Free sizes may differ."""
     if not paths:
-        raise BnnError("There is nothing to read. Give pictures, tables or .npy files.")
+        raise BnnError("There is nothing to read. Give pictures, tables, recordings or .npy files.")
     batches = [_read_file(Path(path), graph) for path in paths]
     layer = graph.input
     scaled = layer.raw_range is None and 0 < layer.thresholds.max() < 1
@@ -59,13 +62,31 @@ def read_samples(paths: Sequence[StrPath], graph: Graph) -> np.ndarray:
     return np.concatenate([batch.x for batch in batches])
 
 
+def holds_rows(path: Path, graph: Graph) -> bool:
+    """Whether it is a table or a recording. An `.npy` file is a batch wherever it can be one."""
+    if path.suffix.lower() != ".npy":
+        return is_table(path) or is_signal(path)
+    settings = front_end.settings_in(graph.front_end)
+    if not (settings.window if settings else looks_like_series(graph.input)):
+        return False
+    with naming(path):
+        array = read_npy(path)
+    try:
+        shaped_batch(graph.input, array)
+    except BnnError:
+        return array.ndim <= 2
+    return False
+
+
 def _read_file(path: Path, graph: Graph) -> Batch:
-    if is_table(path):
+    if holds_rows(path, graph):
         with naming(path):
-            x, rows, columns = read_unlabelled(path, graph)
+            recording, settings = read_unlabelled(path, graph)
+            starts, _ = sample_starts(recording, settings)
+            x = samples_at(recording.values, starts, settings)
             flat = len(graph.input.shape) == 1
             x = checked_batch(graph.input, x.reshape(len(x), -1) if flat else x)
-            return Batch(path, x, rows, columns)
+            return Batch(path, x, recording.rows[starts], recording.columns)
     if path.suffix.lower() == ".npy":
         with naming(path):
             x = checked_batch(graph.input, read_npy(path))

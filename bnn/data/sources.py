@@ -10,7 +10,7 @@ from bnn.data import built_in, front_end, tables
 from bnn.data.arrays import read_npz
 from bnn.data.cells import folded, listed
 from bnn.data.dataset import Dataset, checked_dataset
-from bnn.data.folders import is_table, tables_below
+from bnn.data.folders import is_signal, is_table, tables_below
 from bnn.data.idx import read_idx_folder
 from bnn.data.picture_input import as_raw, picture_form
 from bnn.data.pictures import class_files, read_class_folders
@@ -22,8 +22,8 @@ from bnn.network import Graph
 DataLike = Dataset | StrPath
 
 _CHOICES = (
-    f"Give {', '.join(built_in.NAMES)}, an .npz or .csv file, a folder of IDX or CSV files, or a "
-    "folder with one subfolder for each class."
+    f"Give {', '.join(built_in.NAMES)}, an .npz or .csv file, a folder of IDX, CSV, WAV, .mat "
+    "or .npy files, or a folder with one subfolder for each class."
 )
 
 
@@ -78,7 +78,7 @@ def _path_of(source: DataLike) -> Path | None:
 def _holds_tables(path: Path, preferred: bool) -> bool:
     """A list of labels may lie beside pictures, and plots beside recordings. The majority wins."""
     if not path.is_dir():
-        return is_table(path) and path.is_file()
+        return (is_table(path) or (preferred and is_signal(path))) and path.is_file()
     count = sum(1 for _ in tables_below(path))
     if not count or preferred:
         return count > 0

@@ -24,7 +24,7 @@ def held_out(source: DataLike, graph: Graph, label: str | None = None) -> Split:
 
     `label` names a table's label column, where the network does not know it.
     """
-    split, objection = _best_split(load_for_network(source, graph, label), graph)
+    split, objection = best_split(load_for_network(source, graph, label), graph)
     if objection:
         raise BnnError(objection)
     return split
@@ -32,11 +32,11 @@ def held_out(source: DataLike, graph: Graph, label: str | None = None) -> Split:
 
 def simulation_samples(source: DataLike, graph: Graph) -> tuple[Split, bool]:
     """As `held_out`, but training samples will do. The flag says whether they are held out."""
-    split, objection = _best_split(load_for_network(source, graph), graph)
+    split, objection = best_split(load_for_network(source, graph), graph)
     return split, objection is None
 
 
-def _best_split(data: Dataset, graph: Graph) -> tuple[Split, str | None]:
+def best_split(data: Dataset, graph: Graph) -> tuple[Split, str | None]:
     """The samples most fit for a test, and why they are not fit, if so."""
     split = data.test or data.train
     assert split is not None
@@ -47,7 +47,7 @@ def _best_split(data: Dataset, graph: Graph) -> tuple[Split, str | None]:
     x = checked_batch(graph.input, split.x.reshape(len(split), -1) if flat else split.x)
     if len(x) != len(split):
         raise BnnError(f"The network takes samples of shape {graph.input.shape}. Save one a row.")
-    return Split(x, _network_labels(data, split.y, graph), columns=split.columns), objection
+    return replace(split, x=x, y=_network_labels(data, split.y, graph)), objection
 
 
 def _parts_held_out(data: Dataset, graph: Graph) -> Iterator[Split]:

@@ -1,9 +1,7 @@
-"""A CSV file, or a folder of them, as a data set. See docs/data.md."""
+"""A CSV file, or a folder of them or of recordings, as a data set. See docs/data.md."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,31 +9,27 @@ import numpy as np
 
 from bnn.data import dividing, front_end
 from bnn.data.cells import by_value, folded, listed, number_in, quoted
-from bnn.data.columns import Header
 from bnn.data.dataset import MAX_CLASSES, Dataset, Split, check_size
-from bnn.data.folders import TableFile, table_files
+from bnn.data.folders import TableFile, is_table, table_files
 from bnn.data.holdout import TEST_SHARE, training_splits
-from bnn.data.recordings import (
-    Names,
-    Recording,
-    input_count,
-    layout_of,
-    read_recording,
-    sample_starts,
-    samples_at,
-)
+from bnn.data.labelling import header_of, labelled_files, naming_file
+from bnn.data.recordings import Names, Recording, conformed, read_recording, sample_starts
 from bnn.data.settings import TableSettings
+from bnn.data.signals import Stated
+from bnn.data.windows import implied_window, input_count, looks_like_series, samples_at
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.progress import note
 
+_NETWORKS = "the network's recordings"
+
 
 def read_for_training(source: Path, settings: TableSettings) -> Dataset:
     """The front end states every choice, so that later readers make none."""
-    files, settings = _labelled_files(source, settings)
+    files, settings = labelled_files(source, settings)
     if settings.split == "time" and settings.time is None:
-        with _naming(files[0], source):
-            settings = replace(settings, time=_header(files[0], settings).usual_time())
+        with naming_file(files[0], source):
+            settings = replace(settings, time=header_of(files[0], settings).usual_time())
     implied = "group" if settings.group else "time" if settings.time else None
     settings = replace(
         settings, split=settings.split or implied, hop=settings.hop or settings.window
@@ -49,7 +43,7 @@ def read_for_training(source: Path, settings: TableSettings) -> Dataset:
     assert data.train is not None
     _check_classes(data)
     settings = replace(settings, split=settings.split or _usual_split(data.train, settings))
-    data = replace(data, front_end=front_end.describe(settings))
+    data = replace(data, front_end=data.front_end | {"split": settings.split})
     try:
         division = front_end.describe_division(settings, *training_splits(data), units)
     except BnnError:
@@ -63,40 +57,50 @@ def read_for_training(source: Path, settings: TableSettings) -> Dataset:
 
 def read_for_network(source: Path, graph: Graph, label: str | None) -> Dataset:
     """Cut into samples as the network's own table was."""
-    settings, inputs = _network_settings(graph)
-    files, settings = _labelled_files(source, replace(settings, label=label or settings.label))
-    data, settings, _ = _read(source, files, _present(settings, files[0], source), inputs)
-    return replace(data, front_end=front_end.describe(settings))
+    settings, inputs = _network_settings(graph, table_files(source)[0], source)
+    files, settings = labelled_files(source, replace(settings, label=label or settings.label))
+    settings = _present(settings, files[0], source)
+    return _read(source, files, settings, inputs, front_end.stated_in(graph.front_end))[0]
 
 
-def read_unlabelled(path: Path, graph: Graph) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
-    """A file's samples, the row from 0 on which each starts, and the features' names."""
+def read_unlabelled(path: Path, graph: Graph) -> tuple[Recording, TableSettings]:
+    """A file's rows, and how the network cuts them."""
     if path.exists() and not path.is_file():
         raise BnnError("It is not an ordinary file. Name the tables one by one.")
     (file,) = table_files(path)
-    settings, inputs = _network_settings(graph)
+    settings, inputs = _network_settings(graph, file, path)
     settings = replace(_present(settings, file, path), label=None)
     if not settings.window:
         settings = replace(settings, split=None, group=None, time=None)
-    layout = layout_of(path, settings)
-    if not settings.columns and (label := Header(layout.names).usual_label((), False)):
+    if not settings.columns and (label := header_of(file, settings).usual_label((), False)):
         settings = replace(settings, ignore=(label,))
-    recording = read_recording(path, layout, settings, inputs)
-    starts, _ = sample_starts(recording, settings)
-    x = samples_at(recording.values, starts, settings.window)
-    return x, recording.rows[starts], recording.columns
+    recording = read_recording(path, settings, inputs)
+    return conformed(recording, front_end.stated_in(graph.front_end), _NETWORKS)[0], settings
 
 
-def _network_settings(graph: Graph) -> tuple[TableSettings, int | None]:
-    """The stored settings, or else the number of columns that the network takes."""
-    settings = front_end.settings_in(graph.front_end)
-    return (settings, None) if settings else (TableSettings(), input_count(graph.input.shape))
+def _network_settings(
+    graph: Graph, file: TableFile, source: Path
+) -> tuple[TableSettings, int | None]:
+    """The stored settings, or else those that the input's shape implies, with its columns."""
+    if settings := front_end.settings_in(graph.front_end):
+        if settings.window and not is_table(file.path):
+            settings = replace(settings, label=None)
+        return settings, None
+    count = input_count(graph.input.shape)
+    if is_table(file.path):
+        with naming_file(file, source):
+            fills_input = len(header_of(file, TableSettings()).names) >= count
+        if fills_input or not looks_like_series(graph.input):
+            return TableSettings(), count
+    rows, channels = implied_window(graph.input)
+    note(f"The network states no windows, so they are its input's {rows:,} rows, end to end.")
+    return TableSettings(window=rows, hop=rows), channels
 
 
 def _present(settings: TableSettings, file: TableFile, source: Path) -> TableSettings:
     """New data need not have the columns by which the training data was split."""
-    with _naming(file, source):
-        header = _header(file, settings)
+    with naming_file(file, source):
+        header = header_of(file, settings)
     for role in ("group", "time"):
         if (name := getattr(settings, role)) and name not in header:
             split = None if settings.split == role else settings.split
@@ -104,22 +108,27 @@ def _present(settings: TableSettings, file: TableFile, source: Path) -> TableSet
     return settings
 
 
-def _header(file: TableFile, settings: TableSettings) -> Header:
-    return Header(layout_of(file.path, settings).names)
-
-
 def _read(
-    source: Path, files: list[TableFile], settings: TableSettings, inputs: int | None = None
+    source: Path,
+    files: list[TableFile],
+    settings: TableSettings,
+    inputs: int | None = None,
+    stated: Stated | None = None,
 ) -> tuple[Dataset, TableSettings, tuple[str, ...]]:
     """The samples; the settings with their label and features; and the files or groups."""
     recordings: list[Recording] = []
+    stated, whose, count = stated or Stated(), _NETWORKS, 0
     for file in files:
-        with _naming(file, source):
-            layout = layout_of(file.path, settings)
-            recordings.append(read_recording(file.path, layout, settings, inputs))
+        whose = whose if stated.sample_rate else listed([file.name])
+        with naming_file(file, source):
+            recording, stated = conformed(
+                read_recording(file.path, settings, inputs), stated, whose
+            )
+        recordings.append(recording)
         settings = replace(settings, columns=recordings[0].columns, ignore=())
+        count += len(recording.values)
+        check_size("Its numbers", (count, len(settings.columns)), 8)
     lengths = [len(recording.values) for recording in recordings]
-    check_size("Its numbers", (sum(lengths), len(settings.columns)), 8)
     labels, class_names = _joined(
         [r.labels for r in recordings], [f.folder for f in files], lengths
     )
@@ -127,46 +136,19 @@ def _read(
     units, unit_names = _joined(groups, [file.name for file in files], lengths)
     origins = _origins(recordings, settings)
     origins["unit"] = dividing.unit_codes(unit_names)[units[origins["row"]]]
-    origins = _of_one_label(origins, labels, settings.window or 1)
+    origins = _of_one_label(origins, labels, settings.span)
     values = np.concatenate([r.values for r in recordings]) if files[1:] else recordings[0].values
     rows = origins["row"]
-    samples = Split(
-        samples_at(values, rows, settings.window), labels[rows], origins, settings.columns
-    )
-    name = source.resolve().name
+    samples = Split(samples_at(values, rows, settings), labels[rows], origins, settings.columns)
+    record, cut_from = front_end.describe(settings, stated), values if settings.window else None
+    data = Dataset(source.resolve().name, samples, None, class_names, True, record, cut_from)
     if len({file.part for file in files}) == 1:
-        return Dataset(name, samples, None, class_names, undivided=True), settings, unit_names
+        return data, settings, unit_names
     tested = np.repeat([file.part == "test" for file in files], lengths)[rows]
     if tested.all() or not tested.any():
         raise BnnError("Its train or its test files hold no whole window. Use a shorter one.")
-    return (
-        Dataset(name, samples.take(~tested), samples.take(tested), class_names),
-        settings,
-        unit_names,
-    )
-
-
-def _labelled_files(source: Path, settings: TableSettings) -> tuple[list[TableFile], TableSettings]:
-    """Labels come from the column that is named, one with a usual name, or the subfolders."""
-    files = table_files(source)
-    if settings.label is not None:
-        return files, settings
-    sorted_away = [file for file in files if file.folder]
-    first = (sorted_away or files)[0]
-    with _naming(first, source):
-        header = _header(first, settings)
-        taken = (settings.group, settings.time, *settings.columns, *settings.ignore)
-        if label := header.usual_label(taken, bool(sorted_away)):
-            return files, replace(settings, label=label)
-        if not sorted_away:
-            raise BnnError(
-                f"No column is named like a label: it has {listed(header.names)}. Name one with "
-                "--label, or put each class's files in a subfolder."
-            )
-    if len(sorted_away) < len(files):
-        strays = sorted({file.name for file in files} - {file.name for file in sorted_away})
-        note(f"Left out, as in no class's subfolder: {listed(strays)}.")
-    return sorted_away, settings
+    data = replace(data, train=samples.take(~tested), test=samples.take(tested), undivided=False)
+    return data, settings, unit_names
 
 
 def _joined(
@@ -188,7 +170,7 @@ def _origins(recordings: list[Recording], settings: TableSettings) -> np.ndarray
     for recording in recordings:
         starts, progress = sample_starts(recording, settings)
         origins = np.zeros(len(starts), dividing.ORIGIN)
-        origins["row"] = first_row + starts
+        origins["row"], origins["span"] = first_row + starts, settings.span
         origins["when"] = progress if recording.times is None else recording.times[starts]
         parts.append(origins)
         first_row += len(recording.values)
@@ -238,13 +220,3 @@ def _usual_split(train: Split, settings: TableSettings) -> str:
     if np.unique(classes, return_counts=True)[1].min() > 1:
         return "file"
     return "time" if settings.window else "random"
-
-
-@contextmanager
-def _naming(file: TableFile, source: Path) -> Iterator[None]:
-    try:
-        yield
-    except BnnError as error:
-        if file.path == source:
-            raise
-        raise BnnError(f"In {listed([file.name])}: {error}") from error
