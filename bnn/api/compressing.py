@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from bnn.api.evaluation import compare
 from bnn.api.network import Network
@@ -31,7 +32,7 @@ from bnn.teaching.opening import open_model
 from bnn.train.prepare import divided
 from bnn.train.recipe import Recipe
 
-_JUDGED = 1024
+_JUDGED = 256
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ def compress(
     chip = find_device(device) if device else None
     dataset = load_data(data, TableSettings(**{k: v for k, v in table.items() if v is not None}))
     parts = divided(Recipe(validation=0), dataset)
-    with _naming(path):
+    # BLAS's threads wait by spinning, which is slow on a busy machine. Chunks share the cores.
+    with _naming(path), threadpool_limits(1, "blas"):
         opened = open_model(path or model)
         source = source_of(path or model, opened, parts.train.x.shape[1:])
         known = source.known
@@ -192,4 +194,5 @@ def _naming(path: Path | None) -> Iterator[None]:
     except BnnError as error:
         # Opening and running a float model is shared with distillation, which calls it a teacher.
         cause = str(error).replace("he teacher", "he model").replace("The network", "It")
+        cause = cause.replace("docs/import.md", "docs/compression.md")
         raise BnnError(f"Cannot compress {path or 'the model'}. {cause}") from error

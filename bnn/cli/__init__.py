@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from bnn.cli import demo, devices, exchange, hardware, link, networks, training
+from bnn.cli import compressing, demo, devices, exchange, hardware, link, networks, training
 from bnn.errors import BnnError, CheckError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *training.COMMANDS,
+    *compressing.COMMANDS,
     *exchange.COMMANDS,
     *networks.COMMANDS,
     *hardware.COMMANDS,

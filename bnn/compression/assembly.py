@@ -9,12 +9,14 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bnn.compression.calibration import Coded, byte_levels
 from bnn.compression.floats import Activation, FloatModel, Sums
 from bnn.compression.weights import Fitter, level_of
+from bnn.cpu.threads import parallel_map
 from bnn.network import (
     Add,
     Concat,
@@ -184,14 +186,16 @@ class _Assembly:
                 known[name] = reference.apply(self.layers[name], *sources)
             return known[name]
 
-        # Working from the first layer on bounds the depth of that recursion.
+        def levels(name: str, chunk: slice) -> np.ndarray:
+            return result(name, chunk, {}).astype(np.int16)
+
         count, size = len(self.fitter.calibration.encoded), self.model.chunk
+        chunks = [slice(first, first + size) for first in range(0, count, size)]
+        # Working from the first layer on bounds the depth of that recursion.
         read = {layer.sources[0] for layer in self.layers.values() if layer.name in self.terms}
         for each in self.layers:
             if each not in self.seen and (each in read or each == name):
-                chunks = (slice(first, first + size) for first in range(0, count, size))
-                parts = [result(each, chunk, {}).astype(np.int16) for chunk in chunks]
-                self.seen[each] = np.concatenate(parts)
+                self.seen[each] = np.concatenate(list(parallel_map(partial(levels, each), chunks)))
         return self.seen[name]
 
 

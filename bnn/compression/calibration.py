@@ -17,6 +17,7 @@ _PLACES = 2**14
 _HEADROOM = 1.25
 # Of the largest raw value, the shares that an input's levels may span.
 _INPUT_SHARES = 2.0 ** -np.arange(0, 5, 0.5)
+_INPUT_SAMPLES = 128
 
 
 class Coded(NamedTuple):
@@ -80,6 +81,7 @@ def _best_input(
     model: FloatModel, raw: np.ndarray, ends: np.ndarray, shares: np.ndarray
 ) -> tuple[Input, Coded]:
     """Rare peaks would leave a recording's quiet parts few levels, so clipping them may pay."""
+    raw = raw[:: -(-len(raw) // _INPUT_SAMPLES)]
     wanted = model.logits(model.entered(raw))
 
     def error(choice: tuple[Input, Coded]) -> float:

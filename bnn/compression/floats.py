@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from bnn.cpu.threads import parallel_map
 from bnn.network import Conv, Dense, Graph, Input, Layer, Scores, Tensor, ValueSet, reference
 
 # Stands for real numbers. It has too many members for the importer to make a table of them.
 _REALS = ValueSet(-(2**23), 2**23)
-_CHUNK_VALUES = 2**21
+_CHUNK_VALUES = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +90,14 @@ class FloatModel:
         return sum(n.weights.size * math.prod(tensors[n.name].sizes[:-1]) for n in self.weighted)
 
     @cached_property
+    def values(self) -> int:
+        """In all of one sample's tensors."""
+        return sum(tensor.size or 0 for tensor in self.graph.tensors.values())
+
+    @property
     def chunk(self) -> int:
         """Samples whose tensors stay small."""
-        return max(1, _CHUNK_VALUES // sum(t.size or 0 for t in self.graph.tensors.values()))
+        return max(1, _CHUNK_VALUES // self.values)
 
     def readers(self, name: str) -> list[Layer]:
         return [layer for layer in self.graph.layers if name in layer.sources]
@@ -112,7 +118,8 @@ class FloatModel:
 
     def logits(self, entered: np.ndarray) -> np.ndarray:
         parts = np.split(entered, range(self.chunk, len(entered), self.chunk))
-        return np.concatenate([self.trace(part)[self.graph.outputs[0]] for part in parts])
+        last = self.graph.outputs[0]
+        return np.concatenate(list(parallel_map(lambda part: self.trace(part)[last], parts)))
 
     def _apply(self, layer: Layer, sources: list[np.ndarray]) -> np.ndarray:
         x = sources[0]

@@ -18,6 +18,8 @@ _BLOCK = 64
 # one that grows as the samples get few for the inputs.
 _DAMPING, _DAMPING_WHEN_SHORT = 0.003, 0.3
 
+_Rounding = Callable[[np.ndarray], np.ndarray]
+
 
 def fitted(
     weights: np.ndarray, inputs: np.ndarray, sums: np.ndarray, encoding: Encoding, powers: Powers
@@ -27,10 +29,23 @@ def fitted(
     nearest = partial(encoding.round, powers=powers)
     if not encoding.compensated:
         return nearest(weights)
-    weights = weights.astype(np.float32)
+    # Inputs that never change, as those that only meet padding, can make up for nothing.
+    live = inputs.max(axis=0) > inputs.min(axis=0)
+    integers = nearest(weights)
+    if live.any():
+        varying = inputs.compress(live, axis=1)
+        wanted = sums if encoding.refitted else None
+        integers[:, live] = _together(weights[:, live].astype(np.float32), varying, wanted, nearest)
+    return integers
+
+
+def _together(
+    weights: np.ndarray, inputs: np.ndarray, sums: np.ndarray | None, nearest: _Rounding
+) -> np.ndarray:
+    """Without `sums`, those of the real weights are aimed at."""
     inputs = inputs - inputs.mean(axis=0, dtype=np.float32)
-    lacking = np.zeros(sums.shape, np.float32)
-    if encoding.refitted:
+    lacking = np.zeros((len(inputs), len(weights)), np.float32)
+    if sums is not None:
         lacking += sums - sums.mean(axis=0) - inputs @ weights.T
     # The input that varies most is rounded first, while the most others can make up for it.
     order = np.argsort(np.einsum("ij,ij->j", inputs, inputs), kind="stable")
@@ -54,9 +69,7 @@ def _factor(inputs: np.ndarray) -> np.ndarray:
     return linalg.cholesky(products, lower=True, overwrite_a=True, check_finite=False)
 
 
-def _compensated(
-    weights: np.ndarray, factor: np.ndarray, nearest: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
+def _compensated(weights: np.ndarray, factor: np.ndarray, nearest: _Rounding) -> np.ndarray:
     """Rounds (inputs, neurons) from the last input to the first, as GPTQ does.
 
     The sums' squared error is `|factorᵀ · error|²`. Row `j` of that holds only the errors from `j`

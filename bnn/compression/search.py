@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from bnn.compression.risk import Judge
 from bnn.compression.weights import Fitter
 from bnn.cpu.model import CpuModel
 from bnn.errors import BnnError
-from bnn.network import Graph, Scores
+from bnn.network import Graph, Scores, Weighted
+from bnn.plan.prepare import trimmed
 from bnn.progress import note
 
 # The chance of losing too much that is accepted, beyond that with the most terms.
@@ -63,17 +65,18 @@ class Search:
     def run(self, given: int | None) -> Found:
         """With a number of terms `given`, every layer has that."""
         layers = self.model.weighted
-        self._check_fit((given or 1,) * len(layers))
         counts = [given] if given else range(1, self.fitter.encoding.most_terms + 1)
+        self._check_fit(self.trial((counts[0],) * len(layers)).terms)
         uniform = [self.trial((count,) * len(layers)) for count in counts]
         limit = min(trial.risk for trial in uniform) + _ACCEPTED_RISK
         start = next(trial for trial in uniform if trial.risk <= limit)
-        if given or start.terms[0] == 1:
+        if given:
             return Found(start, uniform, {})
-        lowered = [self.trial(_lowered(start.terms, n)) for n in range(len(layers))]
+        above = uniform[1] if start is uniform[0] else start
+        lowered = [self.trial(_lowered(above.terms, n)) for n in range(len(layers))]
         # Errors add up about as their squares do, so the least for each bit saved goes first.
         costs = [
-            (trial.error - start.error) / (start.bits_per_weight - trial.bits_per_weight)
+            (trial.error - above.error) / (above.bits_per_weight - trial.bits_per_weight)
             for trial in lowered
         ]
         chosen = self._descend(start, np.argsort(costs, kind="stable").tolist(), limit)
@@ -98,10 +101,16 @@ class Search:
         family = self.device.family
         width = max(shape.width for shape in family.block_shapes)
         sizes = (
-            layer.weights.size * self.fitter.powers(layer, count).bits
+            self._stored[layer.name] * self.fitter.powers(layer, count).bits
             for layer, count in zip(self.model.weighted, terms, strict=True)
         )
         return sum(family.map_memory(-(-size // width), width)[0] for size in sizes)
+
+    @cached_property
+    def _stored(self) -> dict[str, int]:
+        """The weights that a pipeline keeps of each layer, which are as many in every trial."""
+        layers = trimmed(next(iter(self._trials.values())).graph).layers
+        return {layer.name: layer.weights.size for layer in layers if isinstance(layer, Weighted)}
 
     def _descend(self, chosen: Trial, order: Sequence[int], limit: float) -> Trial:
         """Lower layers in turn while that is safe. For a device: until it fits, safe or not."""

@@ -16,6 +16,8 @@ from bnn.errors import BnnError
 from bnn.network import Add, Conv, Dense, Graph, Layer, Pool, Rescale, Scores
 from bnn.network.graph import used
 
+MAX_WEIGHTED_LAYERS, MAX_WEIGHTS, MAX_VALUES, MAX_MACS = 256, 2**25, 2**25, 2**32
+
 # The walk holds weights as integers. With so many bits, they are as good as real.
 _WEIGHT_BITS = 16
 
@@ -36,7 +38,19 @@ def float_model(source: Source, scaling: inputs.Scaling, exact: bool) -> FloatMo
     model = FloatModel(Graph(tuple(layers.values()), output), exact)
     if not model.weighted:
         raise BnnError("It has no convolution or dense layer, so there is nothing to compress.")
+    _check_size(model)
     return model
+
+
+def _check_size(model: FloatModel) -> None:
+    for what, count, most in (
+        ("weighted layers", len(model.weighted), MAX_WEIGHTED_LAYERS),
+        ("weights", sum(layer.weights.size for layer in model.weighted), MAX_WEIGHTS),
+        ("values a sample in all its layers", model.values, MAX_VALUES),
+        ("multiply-accumulates a sample", model.macs, MAX_MACS),
+    ):
+        if count > most:
+            raise BnnError(f"It has {count:,} {what}, and the limit is {most:,}. Make it smaller.")
 
 
 @dataclass(eq=False)
@@ -82,8 +96,7 @@ class _Tracing(Lowering):
 
     def _refuse_curve(self, step: Step) -> None:
         self.refuse(
-            "applies a quantizer, or an activation that is neither ReLU nor a clip, which shifts "
-            "and adds cannot follow. Use ReLU, or bnn import",
+            f"applies {step.kind}, which shifts and adds cannot follow. Use ReLU, or bnn import",
             step.owner,
         )
 

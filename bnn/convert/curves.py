@@ -39,13 +39,14 @@ def leaky(owner: str, slope: ArrayLike) -> Step:
             f"Layer {owner!r} has a negative slope, so it falls and then rises, which thresholds "
             "cannot follow. Constrain the slope to be 0 or more."
         )
-    return Step(owner, Form.CURVE, lambda x, a: np.where(x < 0, x * a, x), (np.asarray(slope),))
+    slopes, kind = (np.asarray(slope),), "a leaky ReLU"
+    return Step(owner, Form.CURVE, lambda x, a: np.where(x < 0, x * a, x), slopes, kind=kind)
 
 
 def elu(owner: str, alpha: float) -> Step:
     if alpha < 0:
         raise BnnError(f"Layer {owner!r} has a negative alpha. Use one of 0 or more.")
-    return Step(owner, Form.CURVE, lambda x: np.where(x < 0, alpha * np.expm1(x), x))
+    return Step(owner, Form.CURVE, lambda x: np.where(x < 0, alpha * np.expm1(x), x), kind="ELU")
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:

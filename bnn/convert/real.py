@@ -36,6 +36,7 @@ class Step:
     """`function(x, *parameters)` repeats the source's own arithmetic, rounding included.
 
     `terms` give the same function exactly: a line's slope and offset, or a clamp's two bounds.
+    `kind` names a curve in a refusal.
     """
 
     owner: str
@@ -43,6 +44,7 @@ class Step:
     function: Callable[..., np.ndarray]
     parameters: tuple[np.ndarray, ...] = ()
     terms: tuple[np.ndarray, ...] = ()
+    kind: str = "a quantizer or another curve"
 
     @classmethod
     def line(

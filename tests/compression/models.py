@@ -3,8 +3,12 @@
 import numpy as np
 import onnxruntime
 
+import bnn
 from bnn.data import Dataset, Split
 from tests.convert.qonnx_models import Sketch
+
+SHAPE = (3, 8, 8)
+ANY_LOSS = {"max_loss": 100, "input_scale": 1 / 255}
 
 
 class Floats(Sketch):
@@ -55,6 +59,12 @@ def resnet(net):
     return net.head(net.block(net.block(x, 8, 8), 8, 16), 16)
 
 
+def joins(net):
+    a, b, c = (net.unit("x", 3, 4, size) for size in (1, 3, 5))
+    x = net("Concat", net("Sub", a, b), net("Sum", a, b, c), c, axis=1)
+    return net.head(net.unit(x, 12, 6), 6)
+
+
 def run(model, x):
     session = onnxruntime.InferenceSession(model.SerializeToString())
     return session.run(None, {"x": np.float32(x)})[0]
@@ -75,6 +85,14 @@ def labelled(net, output, raw, scale=1.0, offset=0.0):
     labels = logits.argmax(axis=1) if logits.shape[1] > 1 else (logits[:, 0] > 0).astype(int)
     train, test = (Split(raw[half::2], labels[half::2]) for half in (0, 1))
     return output, Dataset("made", train, test), logits[1::2]
+
+
+def compressed(folder, make, shape=SHAPE, last=None, **options):
+    net, options = Floats(*shape), {"terms": 4} | ANY_LOSS | options
+    scaling = options["input_scale"], options.get("input_offset", 0)
+    output, data, logits = labelled(net, make(net), pictures(shape, 400), *scaling)
+    path = net.save(folder, net(last, output) if last else output)
+    return bnn.compress(path, data=data, **options), data.test.x, logits
 
 
 def error_share(network, x, logits):

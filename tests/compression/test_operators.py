@@ -7,11 +7,17 @@ from numpy.testing import assert_array_equal
 import bnn
 from bnn.data import Dataset, Split
 from bnn.network import Pool, Requantise, Rescale, Weighted
-from tests.compression.models import Floats, error_share, labelled, pictures, resnet
+from tests.compression.models import (
+    SHAPE,
+    Floats,
+    compressed,
+    error_share,
+    joins,
+    labelled,
+    pictures,
+    resnet,
+)
 from tests.train.extra import backend, needs_training
-
-SHAPE = (3, 8, 8)
-ANY_LOSS = {"max_loss": 100, "input_scale": 1 / 255}
 
 
 def pool_before_norm(net, falling=False):
@@ -46,12 +52,6 @@ def activated_before(net):
     return net.head(net("Relu", x), 6)
 
 
-def joins(net):
-    a, b, c = (net.unit("x", 3, 4, size) for size in (1, 3, 5))
-    x = net("Concat", net("Sub", a, b), net("Sum", a, b, c), c, axis=1)
-    return net.head(net.unit(x, 12, 6), 6)
-
-
 def dense_only(net):
     x = net("Dropout", net("Relu", net.norm(net.dense("x", 192, 24), 24)))
     return net.dense(x, 24, 4)
@@ -70,14 +70,6 @@ MODELS = (
     *(resnet, pool_before_norm, pool_before_falling_norm, norm_after_relu, average_pools),
     *(inverted_bottleneck, activated_before, joins, dense_only, one_logit, no_dense),
 )
-
-
-def compressed(folder, make, shape=SHAPE, last=None, **options):
-    net, options = Floats(*shape), {"terms": 4} | ANY_LOSS | options
-    scaling = options["input_scale"], options.get("input_offset", 0)
-    output, data, logits = labelled(net, make(net), pictures(shape, 400), *scaling)
-    path = net.save(folder, net(last, output) if last else output)
-    return bnn.compress(path, data=data, **options), data.test.x, logits
 
 
 @pytest.mark.parametrize("make", MODELS)
@@ -142,7 +134,7 @@ def test_the_layers_suit_adders(make, tmp_path):
 
 @pytest.mark.parametrize(
     ("operator", "told"),
-    [("Tanh", "neither ReLU"), ("Sigmoid", "neither ReLU"), ("Softplus", "'Softplus'")],
+    [("Tanh", "tanh"), ("Sigmoid", "sigmoid"), ("LeakyRelu", "leaky"), ("Softplus", "'Softplus'")],
 )
 def test_an_operator_that_cannot_be_converted_is_refused_by_name(operator, told, tmp_path):
     def make(net):

@@ -75,11 +75,11 @@ def activate(
         "elu": curves.elu(owner, 1.0),
         "hard_tanh": Step.clamp(owner, -1, 1),
         "leaky_relu": curves.leaky(owner, np.float32(0.2)),
-        "leaky_tanh": Step(owner, Form.CURVE, _leaky_tanh),
+        "leaky_tanh": Step(owner, Form.CURVE, _leaky_tanh, kind="leaky_tanh"),
         "relu": Step.clamp(owner, 0),
         "relu6": Step.clamp(owner, 0, 6),
-        "sigmoid": Step(owner, Form.SIGMOID, arithmetic.sigmoid),
-        "tanh": Step(owner, Form.CURVE, arithmetic.tanh),
+        "sigmoid": Step(owner, Form.SIGMOID, arithmetic.sigmoid, kind="a sigmoid"),
+        "tanh": Step(owner, Form.CURVE, arithmetic.tanh, kind="tanh"),
     }
     if name not in steps:
         lowering.refuse(f"applies {name!r}. Use a Larq quantizer, or one of {', '.join(steps)}")

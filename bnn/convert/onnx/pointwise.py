@@ -58,8 +58,8 @@ def activation(site: Site) -> Real:
         "LeakyRelu": lambda: curves.leaky(name, np.float32(site.get("alpha", 0.01))),
         "PRelu": lambda: curves.leaky(name, site.each(1, real)),
         "Relu": lambda: Step.clamp(name, 0),
-        "Sigmoid": lambda: Step(name, Form.SIGMOID, curves.sigmoid),
-        "Tanh": lambda: Step(name, Form.CURVE, np.tanh),
+        "Sigmoid": lambda: Step(name, Form.SIGMOID, curves.sigmoid, kind="a sigmoid"),
+        "Tanh": lambda: Step(name, Form.CURVE, np.tanh, kind="tanh"),
     }
     return site.then(real, steps[site.node.op_type]())
 
