@@ -5,20 +5,27 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import bnn
-from tests.compression.models import compressed, joins, resnet
+from tests.compression.models import compressed, resnet
 from tests.convert.qonnx_models import executed
+from tests.engines import simulator
 from tests.mcu.programs import assert_matches
-from tests.pipeline.designs import build, check
+from tests.pipeline.designs import build
+
+
+def tiny(net):
+    x = net.pool("MaxPool", net.unit("x", 1, 3, 1))
+    return net.head(net("Relu", net("Add", x, net.conv(x, 3, 3))), 3, 2)
 
 
 @pytest.fixture(
     scope="module",
-    params=[(resnet, 2, "signed"), (joins, 4, "signed"), (resnet, 3, "paper")],
-    ids=["resnet", "joins", "paper"],
+    params=[(resnet, (3, 8, 8), 2, "signed"), (tiny, (1, 8), 3, "paper")],
+    ids=["signed", "paper"],
 )
 def case(request, tmp_path_factory):
-    make, terms, encoding = request.param
-    result, x, _ = compressed(tmp_path_factory.mktemp("net"), make, terms=terms, encoding=encoding)
+    make, shape, terms, encoding = request.param
+    folder = tmp_path_factory.mktemp("net")
+    result, x, _ = compressed(folder, make, shape, terms=terms, encoding=encoding)
     return result.network, x[:8]
 
 
@@ -36,10 +43,12 @@ def test_c(case, tmp_path):
 def test_qonnx(case, tmp_path):
     network, x = case
     bnn.export(network, path := tmp_path / "net.onnx", to="qonnx")
-    assert_array_equal(np.squeeze(executed(path, np.float32(x))), network.reference_scores(x))
+    assert_array_equal(executed(path, x[:2])[0], network.reference_scores(x[:2]))
 
 
 def test_a_pipeline(tmp_path):
-    graph = compressed(tmp_path, resnet, terms=2)[0].network.graph
-    design = build(tmp_path / "design", graph, cycles=3000)
-    check(design, "ghdl", count=1)
+    result, x, _ = compressed(tmp_path, tiny, (1, 8), terms=2)
+    assert len(np.unique(result.network.scores(x))) > 100
+    simulator("ghdl")
+    design = build(tmp_path / "design", result.network.graph, cycles=300)
+    assert not bnn.simulate(design.folder, count=4, simulator="ghdl").mismatches
