@@ -11,24 +11,25 @@ from bnn.api.network import NetworkLike, load
 from bnn.build.architecture import wants_engine
 from bnn.build.balance import PipelineWishes, balance
 from bnn.build.choose import Wishes, choose_engine
-from bnn.build.contents import Target, build_files
+from bnn.build.contents import Contents, Target, build_files
 from bnn.build.devices import find_device
 from bnn.build.dma import built_sample_bytes, check_dma
 from bnn.build.engine_contents import engine_contents
-from bnn.build.names import identifier
+from bnn.build.names import identifier, network_entity
 from bnn.build.overrides import read_overrides
 from bnn.build.pipeline_contents import StageSummary, pipeline_contents, summarise
+from bnn.build.sensing_contents import SensingSummary, with_sensing
+from bnn.build.sensors import check_cycles, choose_sensor, wishes_left
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_folder
 from bnn.host.protocol import USUAL_BAUD
 from bnn.network import Graph, dense_chain
-from bnn.pack.schedule import timing
 from bnn.pack.shape import ceil_div
-from bnn.pack.spec import EngineSpec
 from bnn.plan.designs import Spec
 from bnn.plan.tiles import TileLike, at_tile, check_tileable
 from bnn.progress import note, working
 from bnn.rtl.link.spec import queue_bits
+from bnn.rtl.sensing.spec import USUAL_SAMPLE_BITS, Sensor
 
 # Room that is left for the DMA wrapper or the serial link.
 _WRAPPER_LUTS, _WRAPPER_BRAMS = 700, 3
@@ -36,7 +37,8 @@ _WRAPPER_LUTS, _WRAPPER_BRAMS = 700, 3
 
 @dataclass(frozen=True)
 class BuildResult:
-    """The cycles are exact for streams that never stall.
+    """The cycles are exact for streams that never stall. With `sensing` they are upper bounds, and
+    a sample is a window.
 
     A pipeline's `shape` is "pipeline", and its `lanes` are the multiply-accumulates a cycle.
     """
@@ -51,6 +53,7 @@ class BuildResult:
     files: list[Path]
     architecture: str = "engine"
     stages: list[StageSummary] = field(default_factory=list)
+    sensing: SensingSummary | None = field(default=None, metadata={"optional": True})
 
 
 def build_design(
@@ -74,6 +77,10 @@ def build_design(
     uart: bool | int = False,
     overrides: StrPath | Mapping[str, Any] | None = None,
     tile: TileLike | None = None,
+    sensing: bool | int = False,
+    hop: int | None = None,
+    decimate: int | None = None,
+    step: float | None = None,
 ) -> BuildResult:
     """Write a folder that stands alone: HDL, ROM files, a test bench and a README.
 
@@ -88,6 +95,9 @@ def build_design(
     else the fastest that fits the `device`, of which `max_luts` and `max_brams` may be left.
     `clock_mhz` goes into the constraints, and `axi_dma` adds a wrapper of that width for Zynq.
     `uart` adds one for `bnn run`, and may be its baud rate.
+
+    `sensing` puts a block in front that cuts a sensor's samples into windows, and may be their
+    bits. `hop`, `decimate` and `step` are then those of `TableSettings`, by default the network's.
     """
     network = load(network)
     graph = network.graph if tile is None else _for_tile(network.graph, tile)
@@ -105,18 +115,34 @@ def build_design(
         budget = budget.within(max(0, budget.luts - _WRAPPER_LUTS), max(0, budget.brams - brams))
     engine_only = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
     engine_options = [option for option, given in engine_only.items() if given not in (None, False)]
-    engine_wishes = Wishes(shape, lanes, batch, loadable, stream_width, cycles, budget)
-    if wants_engine(
-        graph, arch or ("pipeline" if overrides else None), engine_options, engine_wishes
-    ):
+    sensor = None
+    if sensing is not False:
+        others = {"--uart": baud, "--axi-dma": axi_dma, "--loadable": loadable}
+        others["--batch"] = batch not in (None, 1)
+        if clash := next((option for option, given in others.items() if given), None):
+            raise BnnError(f"With --sensing, a sensor feeds the design. Leave out {clash}.")
+        bits = USUAL_SAMPLE_BITS if sensing is True else sensing
+        sensor = choose_sensor(graph, bits, hop, decimate, step)
+    elif (hop, decimate, step) != (None, None, None):
+        raise BnnError("--hop, --decimate and --step are for the sensing block. Add --sensing.")
+    asked = Wishes(shape, lanes, batch, loadable, stream_width, cycles, budget)
+    arch = arch or ("pipeline" if overrides else None)
+    engine = wants_engine(graph, arch, engine_options, asked)
+    if sensor:
+        # The block leaves the engine fewer cycles, which may be too few.
+        engine = engine and wants_engine(
+            graph, arch, engine_options, wishes_left(graph, sensor, True, asked)
+        )
+        check_cycles(graph, sensor, engine, cycles)
+        asked = wishes_left(graph, sensor, engine, asked)
+    if engine:
         if overrides:
             raise BnnError("The engine has no stages to set. Use --arch pipeline.")
-        spec = choose_engine(dense_chain(graph), engine_wishes)
-        result = _build_engine(graph, spec, target, output)
+        result = _build_engine(graph, asked, target, sensor, output)
     else:
-        own = read_overrides(overrides or {})
-        wishes = PipelineWishes(cycles, budget, stream_width, bool(axi_dma or baud), own)
-        result = _build_pipeline(graph, wishes, target, output)
+        own, wrapped = read_overrides(overrides or {}), bool(axi_dma or baud)
+        wishes = PipelineWishes(asked.cycles, asked.device, stream_width, wrapped, own)
+        result = _build_pipeline(graph, wishes, target, sensor, output)
     if baud and not clock_mhz:
         note(f"The UART needs a {target.clock_hz / 1e6:g} MHz clock. Name another with --clock.")
     return result
@@ -134,28 +160,35 @@ def _for_tile(graph: Graph, tile: TileLike) -> Graph:
     return fitted
 
 
-def _build_engine(graph: Graph, spec: EngineSpec, target: Target, output: StrPath) -> BuildResult:
-    files = write_folder(
-        output, build_files(engine_contents(graph, spec, target.name), target), "build"
-    )
-    pace = timing(dense_chain(graph), spec)
-    _note_slow_dma(graph, spec, target, pace.cycles_per_sample)
+def _build_engine(
+    graph: Graph, wishes: Wishes, target: Target, sensor: Sensor | None, output: StrPath
+) -> BuildResult:
+    spec = choose_engine(dense_chain(graph), wishes)
+    contents = engine_contents(graph, spec, network_entity(target.name) if sensor else target.name)
     outline = (target.name, str(spec.shape), spec.shape.lanes, spec.batch, spec.loadable)
-    return BuildResult(*outline, pace.cycles_per_sample, pace.latency_cycles, files)
+    return BuildResult(*outline, **_write(contents, target, sensor, output))
 
 
 def _build_pipeline(
-    graph: Graph, wishes: PipelineWishes, target: Target, output: StrPath
+    graph: Graph, wishes: PipelineWishes, target: Target, sensor: Sensor | None, output: StrPath
 ) -> BuildResult:
-    design = balance(graph, wishes)
+    design, name = balance(graph, wishes), network_entity(target.name) if sensor else target.name
     with working(f"Converting {len(design.pipeline.stages)} stages"):
-        contents = build_files(pipeline_contents(graph, design, target.name), target)
-    files, pace = write_folder(output, contents, "build"), design.timing
-    _note_slow_dma(graph, design.spec, target, pace.cycles)
-    outline = (target.name, "pipeline", ceil_div(graph.macs, pace.cycles), 1, False)
-    return BuildResult(
-        *outline, pace.cycles, pace.latency, files, "pipeline", summarise(design, target.name)
-    )
+        written = _write(pipeline_contents(graph, design, name), target, sensor, output)
+    outline = (target.name, "pipeline", ceil_div(graph.macs, design.timing.cycles), 1, False)
+    return BuildResult(*outline, **written, stages=summarise(design, name))
+
+
+def _write(
+    contents: Contents, target: Target, sensor: Sensor | None, output: StrPath
+) -> dict[str, Any]:
+    """Gives the fields of `BuildResult` that every architecture fills alike."""
+    contents = with_sensing(contents, sensor, target) if sensor else contents
+    facts = contents.manifest
+    files = write_folder(output, build_files(contents, target), "build")
+    _note_slow_dma(contents.graph, contents.spec, target, facts["cycles_per_sample"])
+    shared = {key: facts[key] for key in ("cycles_per_sample", "latency_cycles", "architecture")}
+    return shared | {"files": files, "sensing": sensor and SensingSummary(**facts["sensing"])}
 
 
 def _note_slow_dma(graph: Graph, spec: Spec, target: Target, cycles: float) -> None:

@@ -156,6 +156,10 @@ def listen(
     from bnn.sim.listen import open_server
 
     design = open_build(build)
+    if design.sensor:
+        raise BnnError(
+            f"{build} takes a sensor's samples, not a host's. Build it without --sensing."
+        )
     return open_server(design, choose_simulator(simulator, design), port)
 
 

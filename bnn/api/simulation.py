@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 
 from bnn.api.network import Network, NetworkLike
 from bnn.api.network import load as load_network
+from bnn.api.simulation_results import NetworkRun, ProgramResult, SimulationResult, single_run
 from bnn.api.tiling import ImageLike, plan_for_image
 from bnn.build.folder import IMAGE, Build, open_build
-from bnn.build.script import synthetic_samples
+from bnn.build.script import synthetic_rows, synthetic_samples
 from bnn.data import DataLike, simulation_samples
+from bnn.data.stretches import Stretch, first_windows, simulation_stretches
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.mcu.folder import Export, is_export, open_export
@@ -31,75 +33,22 @@ from bnn.progress import note, working
 from bnn.raster.dataset import holds_scenes, scenes_for
 from bnn.raster.record import record_of
 from bnn.raster.scenes import covering
-from bnn.sim.check import REASONABLE_SECONDS, check_build, choose_simulator, reasonable_count
+from bnn.sim.check import (
+    REASONABLE_SECONDS,
+    check_build,
+    choose_simulator,
+    reasonable_count,
+)
 from bnn.sim.cores import Runner, choose_runner
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.exported import check_export
-from bnn.sim.tiled import TiledRun, check_tiled
+from bnn.sim.sensed import check_sensed
+from bnn.sim.tiled import check_tiled
 
 MAX_SYNTHETIC_SAMPLES = 100_000
 _USUAL_SYNTHETIC_SAMPLES = 1000
 # In C, passing a value in or out takes as long as this many multiply-accumulates.
 _MACS_A_VALUE = 20
-
-
-@dataclass(frozen=True)
-class NetworkRun:
-    """`accuracy` is of the design's own labels. It is None for `synthetic` samples and for a
-    spatial output, and says nothing of new data unless the samples are `held_out` from training.
-    `memory_bits_read` is for each sample, from the engine's schedule; a pipeline has none."""
-
-    network: str
-    count: int
-    mismatches: int
-    first_mismatch: str | None
-    accuracy: float | None
-    held_out: bool
-    cycles_per_sample: float
-    latency_cycles: int
-    memory_bits_read: float | None
-    synthetic: bool
-
-
-@dataclass(frozen=True)
-class SimulationResult(NetworkRun):
-    """The figures of the last of the `runs`, but with the mismatches of all.
-
-    `unread_edits` are design files that were changed after the build, and were not checked.
-    For an image, the samples are its tiles, and `mismatches` adds up both kinds in `tiling`.
-    """
-
-    simulator: str
-    hdl: str
-    runs: list[NetworkRun]
-    unread_edits: list[str]
-    tiling: TiledRun | None = field(default=None, metadata={"optional": True})
-
-
-@dataclass(frozen=True)
-class ProgramResult:
-    """For a C export. The host counts no instructions and no bytes, and nothing counts cycles.
-
-    `flash_bytes` is of the network and all that it calls. `ram_bytes` is of its arena, one sample,
-    its scores, and the `stack_bytes` that it used. C takes 32-bit floats: `rounded` counts the
-    samples whose input levels that changes. The reference is given them rounded too.
-    """
-
-    network: str
-    simulator: str
-    count: int
-    mismatches: int
-    first_mismatch: str | None
-    accuracy: float | None
-    held_out: bool
-    synthetic: bool
-    instructions_per_sample: float | None
-    flash_bytes: int | None
-    ram_bytes: int | None
-    stack_bytes: int | None
-    rounded: int
-    cycles_per_sample: None = None
-    latency_cycles: None = None
 
 
 def simulate(
@@ -123,6 +72,9 @@ def simulate(
 
     An `image` is a picture, a GeoTIFF, an `.npy` file or an array, of any size. It runs tile
     by tile, and the stitched outputs are compared with the reference's for the whole image.
+
+    A build with a sensing block is sent the rows that `count` windows were cut from. Its `data`
+    may also be one recording without labels.
     """
     if count is not None and count < 1:
         raise BnnError(f"A count of {count} is impossible. Simulate at least one sample.")
@@ -138,6 +90,10 @@ def simulate(
         raise BnnError(f"{chosen.name} does not read the VHDL. Leave out the VHDL standard.")
     if waveform and Path(waveform).is_dir():
         raise BnnError(f"{waveform} is a folder. Name a file for the waveform, such as run.vcd.")
+    if design.sensor:
+        if load or image is not None:
+            raise BnnError(f"{build} takes a sensor's samples. Leave out --load and --image.")
+        return _simulate_sensed(design, data, count or (2 if waveform else None), chosen, options)
     if image is not None:
         if data is not None or count or load or waveform:
             raise BnnError(
@@ -225,26 +181,37 @@ def _simulate_image(
     unread = _edits_unread(design, edits, simulator, loads_own=False)
     with working(f"Simulating {tiling.count:,} tiles in {simulator.name}"):
         tiled, outcome = check_tiled(design, tiling, pixels, simulator, options)
-    run = NetworkRun(
-        design.name,
-        tiling.count,
-        outcome.mismatches,
-        outcome.first_mismatch,
-        accuracy=None,
-        held_out=False,
-        cycles_per_sample=outcome.cycles_per_sample,
-        latency_cycles=outcome.latency_cycles,
-        memory_bits_read=None,
-        synthetic=False,
+    return replace(single_run(design, simulator, outcome, tiling.count, unread), tiling=tiled)
+
+
+def _simulate_sensed(
+    design: Build, data: DataLike | None, count: int | None, simulator: Simulator, options: Options
+) -> SimulationResult:
+    graph, sensor = design.graph, design.sensor
+    assert sensor
+    reasonable = reasonable_count(design, graph, simulator)
+    if data is None:
+        stretches = [Stretch(synthetic_rows(graph, sensor, _synthetic_count(count, reasonable)))]
+        held_out = False
+    else:
+        stretches, held_out = simulation_stretches(data, graph, sensor.cut)
+        stretches = first_windows(stretches, sensor.cut, count or reasonable)
+    labels = [each.label for each in stretches for _ in range(each.windows(sensor.cut))]
+    unread = _edits_unread(design, design.edited_files(), simulator, loads_own=False)
+    with working(f"Simulating {len(labels):,} windows in {simulator.name}"):
+        outcome = check_sensed(design, [each.rows for each in stretches], simulator, options)
+    labelled = has_label(graph) and None not in labels
+    accuracy = float(np.mean(outcome.labels == labels)) if labelled else None
+    return single_run(
+        design, simulator, outcome, len(labels), unread, accuracy, held_out, data is None
     )
-    return SimulationResult(
-        **vars(run),
-        simulator=simulator.name,
-        hdl=simulator.hdl,
-        runs=[run],
-        unread_edits=unread,
-        tiling=tiled,
-    )
+
+
+def _synthetic_count(count: int | None, reasonable: int) -> int:
+    count = count or min(reasonable, _USUAL_SYNTHETIC_SAMPLES)
+    if count > MAX_SYNTHETIC_SAMPLES:
+        raise BnnError(f"The limit is {MAX_SYNTHETIC_SAMPLES:,} synthetic samples. Ask for fewer.")
+    return count
 
 
 def _networks(design: Build, to_load: Sequence[NetworkLike]) -> list[Network]:
@@ -262,12 +229,7 @@ def _samples(
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
     """Raw samples, their labels if they have any, and whether they are held out."""
     if data is None:
-        count = count or min(reasonable, _USUAL_SYNTHETIC_SAMPLES)
-        if count > MAX_SYNTHETIC_SAMPLES:
-            raise BnnError(
-                f"The limit is {MAX_SYNTHETIC_SAMPLES:,} synthetic samples. Ask for fewer."
-            )
-        return synthetic_samples(graph, count), None, False
+        return synthetic_samples(graph, _synthetic_count(count, reasonable)), None, False
     if len(graph.tensors[graph.outputs[0]].shape) == 3 and holds_scenes(data):
         scenes, held_out = scenes_for(str(data), graph)
         squares = covering(scenes, own_size(graph), record_of(graph).fill)

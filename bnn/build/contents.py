@@ -12,7 +12,7 @@ from bnn.build.convert import VHDL_PACKAGE
 from bnn.build.devices import Device
 from bnn.build.dma import dma_files
 from bnn.build.folder import MANIFEST, MANIFEST_VERSION, NETWORK, patience
-from bnn.build.script import Script, synthetic_samples
+from bnn.build.script import Script, synthetic_rows, synthetic_samples
 from bnn.build.templating import render
 from bnn.build.uart import uart_files
 from bnn.build.vendor import check_clock, vendor_files
@@ -23,6 +23,7 @@ from bnn.pack.packets import is_one_bit_each
 from bnn.pack.spec import IMAGE_VERSION
 from bnn.plan.designs import Spec
 from bnn.rtl.link.spec import bit_cycles, link_spec
+from bnn.rtl.sensing.spec import Sensor
 
 HDLS = ("vhdl", "verilog")
 _BENCH_SAMPLES = 3
@@ -61,6 +62,7 @@ class Contents:
     hdl: Callable[[str], str]
     memories: dict[str, str | bytes]
     manifest: dict[str, Any]
+    sensor: Sensor | None = None
 
 
 def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
@@ -76,10 +78,14 @@ def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
         "axi_dma": target.axi_dma,
     } | contents.manifest
     facts = manifest | {"spec": spec, "patience": patience(manifest["latency_cycles"])}
+    facts["input_width"] = (contents.sensor or spec).stream_width
     script = Script(spec)
     if spec.loadable:
         script.load(graph)
-    script.send_samples(graph, synthetic_samples(graph, _BENCH_SAMPLES * spec.batch))
+    if sensor := contents.sensor:
+        script.send_rows(graph, sensor, synthetic_rows(graph, sensor, _BENCH_SAMPLES))
+    else:
+        script.send_samples(graph, synthetic_samples(graph, _BENCH_SAMPLES * spec.batch))
 
     files: dict[str, str | bytes] = {}
     if hdl == "vhdl":

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bnn.build.convert import VHDL_PACKAGE
 from bnn.build.names import identifier
+from bnn.build.sensors import sensing_spec
 from bnn.errors import MALFORMED, BnnError
 from bnn.files import StrPath, digest
 from bnn.network import Graph, storage
@@ -22,10 +24,14 @@ from bnn.plan.pipeline import Pipeline
 from bnn.plan.spec import PipelineSpec
 from bnn.rtl.engine.core import engine
 from bnn.rtl.pipeline.core import pipeline
+from bnn.rtl.sensing.core import sensed_design
+from bnn.rtl.sensing.spec import MAX_RING_VALUES, Sensor
 from bnn.rtl.top import Design
 
 MANIFEST = "manifest.json"
 MANIFEST_VERSION = 2
+# Only of builds with a sensing block, so that older releases can read the others.
+SENSING_VERSION = 3
 NETWORK = "network.bnn"
 IMAGE = "image.bin"
 
@@ -43,6 +49,12 @@ class Build:
     device: str | None
     clock_mhz: float | None
     digests: dict[str, str]
+    sensor: Sensor | None = None
+    ring_values: int = 0
+
+    @property
+    def input_width(self) -> int:
+        return (self.sensor or self.spec).stream_width
 
     @property
     def graph(self) -> Graph:
@@ -93,6 +105,12 @@ class Build:
 
     def design(self) -> Design:
         """The MyHDL design, filled from the folder's ROM files, or for a pipeline its network."""
+        if not self.sensor:
+            return self._network_design()
+        spec = sensing_spec(self.graph, self.sensor, isinstance(self.spec, EngineSpec))
+        return sensed_design(replace(spec, ring_values=self.ring_values), self._network_design())
+
+    def _network_design(self) -> Design:
         if isinstance(self.spec, PipelineSpec):
             return pipeline_design(self.spec, self.pipeline)
         if self.spec.loadable:
@@ -108,7 +126,7 @@ def open_build(folder: StrPath) -> Build:
     folder = Path(folder)
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["version"] > MANIFEST_VERSION or manifest["image_version"] > IMAGE_VERSION:
+        if manifest["version"] > SENSING_VERSION or manifest["image_version"] > IMAGE_VERSION:
             raise BnnError(f"{folder} was built by a newer release. Upgrade bnn-kit.")
         # The name goes into tools' commands, and a folder may come from anyone.
         if manifest["name"] != identifier(manifest["name"]):
@@ -125,12 +143,23 @@ def open_build(folder: StrPath) -> Build:
             manifest["device"] and str(manifest["device"]),
             manifest["clock_mhz"] and float(manifest["clock_mhz"]),
             dict(manifest["sha256"]),
+            *(_sensing(manifest["sensing"]) if "sensing" in manifest else (None, 0)),
         )
     except (OSError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise BnnError(
             f"{folder} is not a build folder, or its {MANIFEST} is damaged. "
             "Make one with `bnn build`."
         ) from error
+
+
+def _sensing(facts: Mapping[str, Any]) -> tuple[Sensor, int]:
+    try:
+        sensor, ring_values = Sensor.from_json(facts), int(facts["ring_values"])
+    except BnnError as error:
+        raise ValueError(facts) from error
+    if not 0 < sensor.window_values < ring_values <= MAX_RING_VALUES:
+        raise ValueError(facts)
+    return sensor, ring_values
 
 
 def engine_design(spec: EngineSpec, program: Program | None) -> Design:

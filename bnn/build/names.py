@@ -13,3 +13,8 @@ def identifier(name: str) -> str:
     stem = "_".join(words[1:] if words[:1] == ["bnn"] else words)[:_MAX_LENGTH].rstrip("_")
     # `bnn_support` is the VHDL package that every design uses.
     return f"bnn_network_{stem}".rstrip("_") if stem in ("", "support") else f"bnn_{stem}"
+
+
+def network_entity(name: str) -> str:
+    """The engine or pipeline inside a design that has a sensing block."""
+    return f"{name}_network"

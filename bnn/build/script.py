@@ -7,12 +7,16 @@ from enum import IntEnum
 
 import numpy as np
 
+from bnn.data.dataset import check_size
+from bnn.data.windows import all_windows, shaped_for
 from bnn.network import Graph, Input, dense_chain
 from bnn.pack.image import load_image
 from bnn.pack.packets import Packet, request, status_packet
 from bnn.pack.program import pack_network
+from bnn.pack.shape import ceil_div
 from bnn.pack.spec import EngineSpec, Request, Status
 from bnn.plan.designs import Spec, reply_packets, sample_packets
+from bnn.rtl.sensing.spec import Sensor
 
 _FAR = 1e300
 
@@ -47,6 +51,17 @@ class Script:
         for sample, reply in zip(samples, replies, strict=True):
             self.send(sample, reply)
 
+    def send_rows(self, graph: Graph, sensor: Sensor, rows: np.ndarray) -> None:
+        """A sensor's raw rows, from a reset on. The design ignores `last`, which tells the bench
+        that a window is complete, and so a reply due."""
+        codes, cut = sensor.codes_of(rows), sensor.cut
+        ends = np.zeros(codes.shape, int)
+        ends[cut.span - 1 :: cut.stride, -1] = 1
+        beats = zip(ends.flat, (codes % (1 << sensor.stream_width)).flat, strict=True)
+        self.lines += [(Action.SEND, Request.SAMPLE, int(end), int(code)) for end, code in beats]
+        windows = shaped_for(graph.input, all_windows(rows.astype(np.float64), cut))
+        self.expected += reply_packets(graph, windows, self.spec)
+
     def send_image(self, image: bytes, verdict: Status = Status.DONE) -> None:
         self.send(request(Request.LOAD, image, self.spec.stream_width), status_packet(verdict))
 
@@ -80,6 +95,22 @@ def synthetic_samples(graph: Graph, count: int) -> np.ndarray:
     levels = raws.shape[1] - 1 - (draws * raws.shape[1]).astype(np.uint8)
     samples = raws[np.arange(len(raws)), levels]
     return np.moveaxis(samples, -1, 1) if layer.channels_first else samples
+
+
+def synthetic_rows(graph: Graph, sensor: Sensor, windows: int) -> np.ndarray:
+    """As `synthetic_samples`, but the raw values of a sensor's codes."""
+    cut, layer, step = sensor.cut, graph.input, sensor.cut.step or 1
+    length = cut.span + (windows - 1) * cut.stride
+    check_size("The synthetic rows", (length, sensor.channels), 8)
+    samples = synthetic_samples(graph, ceil_div(length, cut.span))
+    samples = np.moveaxis(samples, 1, -1) if layer.channels_first else samples
+    levels = samples.reshape(-1, sensor.channels).repeat(cut.decimate, axis=0)[:length]
+    # The averages fall on both sides of the thresholds.
+    codes = np.rint(levels.clip(-_FAR * min(1, step), _FAR * min(1, step)) / step)
+    codes += np.random.RandomState(1).randint(-1, 2, codes.shape)
+    if layer.raw_range:
+        codes = codes.clip(np.ceil(layer.raw_range[0] / step), layer.raw_range[1] // step)
+    return codes.clip(sensor.codes[0], sensor.codes[-1]) * step
 
 
 def _raw_levels(layer: Input) -> np.ndarray:

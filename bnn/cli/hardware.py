@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import bnn
+from bnn.cli import options
 from bnn.cli.common import (
     DATA_HELP,
     Architecture,
@@ -27,9 +28,10 @@ from bnn.cli.common import (
     table,
 )
 from bnn.cli.link import serve
+from bnn.cli.sensing_text import sensing_text
 
 if TYPE_CHECKING:
-    from bnn.api.simulation import NetworkRun, ProgramResult, SimulationResult
+    from bnn.api.simulation_results import NetworkRun, ProgramResult, SimulationResult
     from bnn.sim.tiled import TiledRun
 
 ShapeOption = Annotated[
@@ -92,6 +94,11 @@ def build(
     tile: Annotated[
         str | None, typer.Option(metavar="HxW", help="Build for tiles of a larger image.")
     ] = None,
+    sensing: options.Sensing = False,
+    sample_bits: options.SampleBits = None,
+    hop: options.SensingHop = None,
+    decimate: options.SensingDecimate = None,
+    step: options.SensingStep = None,
     as_json: Json = False,
 ) -> None:
     """Write an engine or a pipeline as HDL, with a test bench."""
@@ -115,6 +122,10 @@ def build(
         uart=uart if baud is None else baud,
         overrides=overrides,
         tile=tile,
+        sensing=sensing if sample_bits is None else sample_bits,
+        hop=hop,
+        decimate=decimate,
+        step=options.number("step", step),
     )
     rows = [
         (n.layer, n.kind, n.cycles, n.fold, n.reuse, n.lanes, n.fifo_bits) for n in result.stages
@@ -127,7 +138,11 @@ def build(
             else []
         ),
         (f"A pipeline of {len(rows)} stages: " if rows else engine)
-        + _cycles(result.cycles_per_sample, result.latency_cycles),
+        + (
+            sensing_text(result.sensing, result.cycles_per_sample)
+            if result.sensing
+            else _cycles(result.cycles_per_sample, result.latency_cycles)
+        ),
         f"Wrote {result.files[0]}. {output / 'README.md'} describes its ports and the rest.",
     ]
     if result.loadable:
@@ -194,7 +209,7 @@ def sim(
 
 
 def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
-    from bnn.api.simulation import ProgramResult
+    from bnn.api.simulation_results import ProgramResult
 
     if isinstance(result, ProgramResult):
         return _program_lines(result)

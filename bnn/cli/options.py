@@ -1,4 +1,4 @@
-"""Options that several commands share: a source model's input, tables, and a raster's bands."""
+"""Options that several commands share: a source model's input, tables, sensors and rasters."""
 
 from __future__ import annotations
 
@@ -24,6 +24,10 @@ def _table(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Tables")
 
 
+def _sensing(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Sensing")
+
+
 InputScale = Annotated[
     str | None, _numbers_option("The model's input is raw * scale + offset. Like 1/255.")
 ]
@@ -47,6 +51,22 @@ Step = Annotated[str | None, _table("X", "Round values to a sensor's step, like 
 Split = Annotated[str | None, _table("BY", "Hold out by file, time, group or random.")]
 Group = Annotated[str | None, _table("COLUMN", "Rows that stay together in a split.")]
 Time = Annotated[str | None, _table("COLUMN", "The column that orders the rows.")]
+Sensing = Annotated[
+    bool,
+    typer.Option(
+        "--sensing",
+        help="Take a sensor's samples, and cut them into windows.",
+        rich_help_panel="Sensing",
+    ),
+]
+SampleBits = Annotated[int | None, _sensing("BITS", "The width of a sample. Default: 14.")]
+SensingHop = Annotated[int | None, _sensing("ROWS", "Between windows. Default: the network's.")]
+SensingDecimate = Annotated[
+    int | None, _sensing("ROWS", "Average this many into one. Default: the network's.")
+]
+SensingStep = Annotated[
+    str | None, _sensing("X", "The raw value of one code, like 1/2048. Default: the network's.")
+]
 Bands = Annotated[
     str | None, raster_option("A,B", "A GeoTIFF's bands, like B4,B8 or red,833nm or 3,4.")
 ]

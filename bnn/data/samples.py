@@ -17,7 +17,7 @@ from bnn.data.pictures import read_picture
 from bnn.data.recordings import sample_starts
 from bnn.data.sources import naming
 from bnn.data.tables import read_unlabelled
-from bnn.data.windows import looks_like_series, samples_at
+from bnn.data.windows import looks_like_series, samples_at, shaped_for
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph
@@ -83,9 +83,7 @@ def _read_file(path: Path, graph: Graph) -> Batch:
         with naming(path):
             recording, settings = read_unlabelled(path, graph)
             starts, _ = sample_starts(recording, settings)
-            x = samples_at(recording.values, starts, settings)
-            flat = len(graph.input.shape) == 1
-            x = checked_batch(graph.input, x.reshape(len(x), -1) if flat else x)
+            x = shaped_for(graph.input, samples_at(recording.values, starts, settings))
             return Batch(path, x, recording.rows[starts], recording.columns)
     if path.suffix.lower() == ".npy":
         with naming(path):

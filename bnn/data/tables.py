@@ -10,7 +10,7 @@ import numpy as np
 from bnn.data import dividing, front_end
 from bnn.data.cells import by_value, folded, listed, number_in, quoted
 from bnn.data.dataset import MAX_CLASSES, Dataset, Split, check_size
-from bnn.data.folders import TableFile, is_table, table_files
+from bnn.data.folders import TableFile, is_signal, is_table, table_files
 from bnn.data.holdout import TEST_SHARE, training_splits
 from bnn.data.labelling import header_of, labelled_files, naming_file
 from bnn.data.recordings import Names, Recording, conformed, read_recording, sample_starts
@@ -76,6 +76,17 @@ def read_unlabelled(path: Path, graph: Graph) -> tuple[Recording, TableSettings]
         settings = replace(settings, ignore=(label,))
     recording = read_recording(path, settings, inputs)
     return conformed(recording, front_end.stated_in(graph.front_end), _NETWORKS)[0], settings
+
+
+def is_unlabelled(path: Path, graph: Graph) -> bool:
+    """Whether it is one recording, or one table that lacks a column of labels."""
+    if not is_table(path) or not path.is_file():
+        return is_signal(path) and not path.is_dir()
+    settings = front_end.settings_in(graph.front_end) or TableSettings()
+    header = header_of(table_files(path)[0], settings)
+    if settings.label:
+        return settings.label not in header
+    return not header.usual_label(settings.columns, False)
 
 
 def _network_settings(

@@ -11,6 +11,7 @@ from bnn.data.dataset import check_size
 from bnn.data.settings import TableSettings
 from bnn.errors import BnnError
 from bnn.network import Input
+from bnn.network.raw import checked_batch
 
 # An input with this many rows for each channel is taken for a window, and not for a picture.
 _SERIES_ASPECT = 4
@@ -54,6 +55,12 @@ def all_windows(values: np.ndarray, cut: TableSettings) -> np.ndarray:
 def averages(sums: np.ndarray, cut: TableSettings) -> np.ndarray:
     """The raw values that sums of `decimate` rows stand for. With a `step`, they count steps."""
     return sums if cut.decimate == 1 and not cut.step else sums / cut.decimate * (cut.step or 1)
+
+
+def shaped_for(layer: Input, samples: np.ndarray) -> np.ndarray:
+    """A checked batch of a table's samples. A flat input takes a window row after row."""
+    flat = len(layer.shape) == 1
+    return checked_batch(layer, samples.reshape(len(samples), -1) if flat else samples)
 
 
 def input_count(shape: tuple[int | None, ...]) -> int:

@@ -88,33 +88,44 @@ def check_build(
 
     A loadable engine is sent `image`, or else each network freshly packed.
     """
-    script, spans, batch = Script(build.spec), [], build.spec.batch
+    script, spans = Script(build.spec), []
     for graph, raw in runs:
         if image is not None:
             script.send_image(image)
             script.await_replies()
         elif build.spec.loadable:
             script.load(graph)
-        # The steady pace shows between two full batches, so too few samples are repeated.
-        sent = raw[np.arange(max(len(raw), _settling(build) + 2 * batch)) % len(raw)]
+        sent = raw[np.arange(max(len(raw), least_timed(build))) % len(raw)]
         spans.append((graph, len(script.expected), len(sent), len(raw)))
         script.send_samples(graph, sent)
     trace = simulator.play(build, script, options)
-    return [_outcome(build, script, trace, *span) for span in spans]
+    return [outcome_of(build, script.expected, trace, *span) for span in spans]
+
+
+def least_timed(build: Build) -> int:
+    """The steady pace shows between two full batches, so fewer samples than this are repeated."""
+    return _settling(build) + 2 * build.spec.batch
 
 
 def _settling(build: Build) -> int:
     return build.spec.settling if isinstance(build.spec, PipelineSpec) else 0
 
 
-def _outcome(
-    build: Build, script: Script, trace: Trace, graph: Graph, first: int, sent: int, count: int
+def outcome_of(
+    build: Build,
+    wanted: list[Packet],
+    trace: Trace,
+    graph: Graph,
+    first: int,
+    sent: int,
+    count: int,
 ) -> Outcome:
-    got, expected = (packets[first : first + sent] for packets in (trace.replies, script.expected))
+    """Of the `sent` replies from `first` on, which repeat after `count`."""
+    got, expected = (packets[first : first + sent] for packets in (trace.replies, wanted))
     wrong = [n for n in range(sent) if got[n] != expected[n]]
     whole = [_is_whole(*pair) for pair in zip(got[:count], expected, strict=False)]
     batch = build.spec.batch
-    batch_ends = trace.answered[first + _settling(build) + batch - 1 : first + sent : batch]
+    batch_ends = trace.answered[first : first + sent][_settling(build) + batch - 1 :: batch]
     return Outcome(
         values=[
             reply_values(graph, r, build.spec) if ok else None

@@ -20,10 +20,12 @@ def write_harness(build: Build, work: Path) -> str:
     """Gives the name of the file, whose top module is `HARNESS`."""
     spec = build.spec
     buses = (
-        vector(spec.stream_width + _CONTROL_INPUTS),
+        vector(build.input_width + _CONTROL_INPUTS),
         vector(spec.output_width + _CONTROL_OUTPUTS),
     )
     pins = to_verilog(instantiate(serialiser, bit(), bit(), bit(), *buses), "serialiser")
-    top = render("harness.v.j2", {"name": build.name, "spec": spec})
+    top = render(
+        "harness.v.j2", {"name": build.name, "spec": spec, "input_width": build.input_width}
+    )
     (work / f"{HARNESS}.v").write_text(pins + "\n" + top, "utf-8")
     return f"{HARNESS}.v"

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bnn.build.devices import Device
+from bnn.build.names import network_entity
 from bnn.files import digest, recall, remember
 from bnn.synth.toolchain import need_tool
 from bnn.synth.yosys import Synthesis, flow_for, run_yosys
@@ -20,11 +21,13 @@ _PADS = ("BUFG", "IBUF", "OBUF")
 
 
 def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Synthesis:
-    """The cells of each module but `top`, which only joins them, and under `top` their sum."""
+    """The cells of each module but those that only join others, and under `top` their sum."""
     flow, version = flow_for(device), need_tool("yosys").run(["-V"], work).split(" (")[0].strip()
     modules = re.findall(r"^module (\w+)(.*?^endmodule)", verilog, re.DOTALL | re.MULTILINE)
     texts = {
-        name: f"module {_TOP}{body.replace(name, _TOP)}\n" for name, body in modules if name != top
+        name: f"module {_TOP}{body.replace(name, _TOP)}\n"
+        for name, body in modules
+        if name not in (top, network_entity(top))
     }
 
     def cells(text: str) -> Counter[str]:
