@@ -19,6 +19,8 @@ from scipy import stats
 _UNSURE_SHARE = 0.05
 # Changes are pooled over the closest quarter of the samples, or at least so many.
 _LEAST_POOLED = 100
+# So many of the very closest leads are taken to be spread evenly, as chance decides where they lie.
+_SMOOTHED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +43,26 @@ class Judge:
         return float(np.square(self._changes(logits)).mean())
 
     def _rates(self, logits: np.ndarray) -> tuple[float, float]:
-        """The shares of samples that turn wrong, and that turn right."""
-        changes = self._changes(logits)
+        """The shares of samples that turn wrong, and that turn right. No gain is counted on."""
+        changes, typical = self._changes(logits), float(np.median(self._leads))
         turning = changes.searchsorted(-self._leads, "right") / len(changes)
+        nearest = self._by_lead[:_SMOOTHED]
+        turning[nearest] = _turning_share(changes, float(self._leads[nearest[-1]]))
         harmful, helpful = (float(np.mean(turning * (n == self.labels))) for n in self._best_two)
-        typical = float(np.median(self._leads)) or 1.0
-        unsure = _UNSURE_SHARE * float(np.abs(changes).clip(max=typical).mean()) / 2 / typical
-        unseen = max(0.0, unsure - harmful - helpful) / 2
-        return harmful + unseen, helpful + unseen
+        total = max(harmful + helpful, _UNSURE_SHARE * _turning_share(changes, typical))
+        excess = max(0.0, harmful - helpful)
+        return (total + excess) / 2, (total - excess) / 2
 
     def _changes(self, logits: np.ndarray) -> np.ndarray:
-        closest = np.argsort(self._leads)[: max(_LEAST_POOLED, len(logits) // 4)]
-        return np.sort((self._lead_in(logits) - self._leads)[closest])
+        """Of the closest leads, in rising order. A factor on all logits would turn no label."""
+        closest = self._by_lead[: max(_LEAST_POOLED, len(logits) // 4)]
+        theirs, ours = self._leads[closest], self._lead_in(logits)[closest]
+        factor = np.clip(ours @ theirs / (theirs @ theirs or 1), 0.1, 10)
+        return np.sort(ours / factor - theirs)
+
+    @cached_property
+    def _by_lead(self) -> np.ndarray:
+        return np.argsort(self._leads, kind="stable")
 
     @cached_property
     def _best_two(self) -> np.ndarray:
@@ -66,6 +76,11 @@ class Judge:
         """Of the float model's best class over all others."""
         best = self._best_two[0][:, None] == np.arange(logits.shape[1])
         return logits[best] - np.where(best, -np.inf, logits).max(axis=1)
+
+
+def _turning_share(changes: np.ndarray, reach: float) -> float:
+    """Of leads that are spread evenly from 0 to `reach`."""
+    return float((-changes).clip(0, reach).mean()) / (reach or 1)
 
 
 def allowed_mistakes(max_loss: float, count: int) -> int:

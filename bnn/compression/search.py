@@ -19,8 +19,9 @@ from bnn.network import Graph, Scores, Weighted
 from bnn.plan.prepare import trimmed
 from bnn.progress import note
 
-# The chance of losing too much that is accepted, beyond that with the most terms.
-_ACCEPTED_RISK = 0.02
+# The chance of losing too much that is accepted. On few test samples no network is safe, and more
+# terms buy little, so it grows with the least that any uniform network has.
+_ACCEPTED_RISK, _TIMES_LEAST_RISK, _MOST_RISK = 0.02, 1.5, 0.5
 # A layer is not worth lowering for less than this share of all bits.
 _LEAST_SAVING = 0.01
 # The rest of a device's block RAM is left for line buffers and FIFOs.
@@ -68,8 +69,9 @@ class Search:
         counts = [given] if given else range(1, self.fitter.encoding.most_terms + 1)
         self._check_fit(self.trial((counts[0],) * len(layers)).terms)
         uniform = [self.trial((count,) * len(layers)) for count in counts]
-        limit = min(trial.risk for trial in uniform) + _ACCEPTED_RISK
-        start = next(trial for trial in uniform if trial.risk <= limit)
+        least = min(trial.risk for trial in uniform)
+        limit = min(_ACCEPTED_RISK + _TIMES_LEAST_RISK * least, _MOST_RISK)
+        start = next((trial for trial in uniform if trial.risk <= limit), uniform[-1])
         if given:
             return Found(start, uniform, {})
         above = uniform[1] if start is uniform[0] else start
