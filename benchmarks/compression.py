@@ -52,7 +52,6 @@ def search(options):
     model, given = fashion(options)
     row("Search", "Terms", "Bits", "Float", "Compressed", "Points lost", "Seconds", "CPU seconds")
     timed("Default", model, **given)
-    timed("`--max-loss 1`", model, max_loss=1, **given)
     timed("`--encoding paper`", model, encoding="paper", **given)
 
 
@@ -64,12 +63,12 @@ def ideas(options):
         found = bnn.compress(model, terms=terms, max_loss=100, encoding=encoding, **given)
         return f"{found.loss:.2f} ({found.uniform[-1].changed:.2%})"
 
-    row("Encoding", "1 term", "2 terms", "3 terms")
+    row("Encoding", "1 term", "2 terms")
     encoding = ENCODINGS["paper"]
-    row("The paper's", *(cell(encoding, terms) for terms in (1, 2, 3)))
+    row("The paper's", *(cell(encoding, terms) for terms in (1, 2)))
     for field, name in IDEAS.items():
         encoding = replace(encoding, **{field: True})
-        row(name, *(cell(encoding, terms) for terms in (1, 2, 3)))
+        row(name, *(cell(encoding, terms) for terms in (1, 2)))
 
 
 def large(_):

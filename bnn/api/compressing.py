@@ -134,13 +134,11 @@ def compress(
     ours = int(np.sum(Network(chosen.graph).predict(test.x) == test.y))
     loss = 100 * (theirs - ours) / count
     if theirs - ours > allowed_mistakes(max_loss, count):
-        remedy = (
-            "a larger device" if limited else f"--terms {min(MAX_TERMS, max(chosen.terms) + 1)}"
-        )
         raise CheckError(
             f"At {chosen.bits_per_weight:.3g} bits a weight, the accuracy on {count:,} test "
             f"samples falls from {theirs / count:.2%} to {ours / count:.2%}: {loss:.3g} points, "
-            f"and --max-loss is {max_loss:g}. Nothing was written. Allow more, or try {remedy}."
+            f"and --max-loss is {max_loss:g}. Nothing was written. "
+            + _remedy(max(chosen.terms), bool(limited), count, max_loss)
         )
     facts = {"source": opened.name, "input": str(scaling), "float_accuracy": theirs / count}
     notes = {"accuracy": ours / count, "compressed": facts}
@@ -170,6 +168,14 @@ def _check_options(path: Path | None, output: StrPath | None, terms: Any, max_lo
         raise BnnError(f"A weight cannot have {terms!r} terms. Give 1 to {MAX_TERMS}.")
     if not isinstance(max_loss, int | float) or not 0 <= max_loss <= 100:
         raise BnnError(f"--max-loss cannot be {max_loss!r}. Give points from 0 to 100, like 0.2.")
+
+
+def _remedy(terms: int, limited: bool, count: int, max_loss: float) -> str:
+    ways = ["a larger device"] * limited + [f"--terms {terms + 1}"] * (terms < MAX_TERMS)
+    text = f"Allow more, or try {' or '.join(ways)}." if ways else "Allow more."
+    if allowed_mistakes(max_loss, count):
+        return text
+    return f"{text} One test sample alone is {100 / count:.3g} points."
 
 
 def _row(judge: Judge, names: Sequence[str], trial: Trial | None, layer: str | None = None) -> Row:

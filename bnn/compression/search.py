@@ -24,6 +24,8 @@ from bnn.progress import note
 _ACCEPTED_RISK, _TIMES_LEAST_RISK, _MOST_RISK = 0.02, 1.5, 0.5
 # A layer is not worth lowering for less than this share of all bits.
 _LEAST_SAVING = 0.01
+# About how many times a layer's squared error grows with each term that it loses.
+_ERROR_A_TERM = 16.0
 # The rest of a device's block RAM is left for line buffers and FIFOs.
 _WEIGHTS_SHARE = 0.9
 
@@ -82,6 +84,7 @@ class Search:
             for trial in lowered
         ]
         chosen = self._descend(start, np.argsort(costs, kind="stable").tolist(), limit)
+        chosen = self.trial(self._forced(chosen.terms, np.clip(costs, 1e-30, None)))
         return Found(chosen, uniform, {n.name: t for n, t in zip(layers, lowered, strict=True)})
 
     def trial(self, terms: Terms) -> Trial:
@@ -115,7 +118,7 @@ class Search:
         return {layer.name: layer.weights.size for layer in layers if isinstance(layer, Weighted)}
 
     def _descend(self, chosen: Trial, order: Sequence[int], limit: float) -> Trial:
-        """Lower layers in turn while that is safe. For a device: until it fits, safe or not."""
+        """Lower layers in turn while that is safe, and a device, if there is one, is too full."""
         hopeful = list(order)
         while hopeful and not (self.device and self._fits(chosen.terms)):
             terms = _lowered(chosen.terms, layer := hopeful.pop(0))
@@ -125,11 +128,15 @@ class Search:
             if saving >= _LEAST_SAVING and (trial := self.trial(terms)).risk <= limit:
                 chosen = trial
                 hopeful.append(layer)
-        terms, rest = chosen.terms, list(order)
+        return chosen
+
+    def _forced(self, terms: Terms, costs: np.ndarray) -> Terms:
+        """Lowered until the device holds them, safe or not."""
         while not self._fits(terms):
-            layer = max(rest, key=lambda n: terms[n])
-            terms = _lowered(terms, layer)
-        return self.trial(terms)
+            counts = np.array(terms)
+            now = np.where(counts > 1, costs / _ERROR_A_TERM**counts, np.inf)
+            terms = _lowered(terms, int(now.argmin()))
+        return terms
 
     def _bits_per_weight(self, terms: Terms) -> float:
         layers = self.model.weighted
