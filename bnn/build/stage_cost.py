@@ -89,9 +89,9 @@ def add_head(head: parts.Head, bill: Bill, width: int, source_width: int) -> Non
     elif isinstance(head, parts.Scatter):
         bill.logic(source_width / 3)
     elif isinstance(head, parts.Recall):
-        bill.logic(width * (1 + head.window.padded), 2 * width)
+        bill.logic(0, width)
         if head.window.taps > 1:
-            bill.store(power_of_two(int(head.distances()[0])), width)
+            bill.store(head.rows, width)
     elif isinstance(head, parts.Slide):
         bill.logic(source_width * head.window.padded, width)
         bill.store(head.schedule.loops[1], (head.window.span(0) - 1) * source_width)
@@ -161,7 +161,11 @@ def _add_map(bill: Bill, step: parts.Map, source: parts.Format) -> None:
         varying = sum(len(set(digit.ravel().tolist())) > 1 for digit in step.digits.values())
         adders = (len(step.digits) + varying) * (source.width + 4 * source.lanes)
         bill.logic(adders + width * bool(step.signed_bits), 2 * adders + width)
-        bill.table(len(step.scale), source.lanes * (step.line_bits + 3 * varying))
+        for bits in (source.lanes * step.line_bits, source.lanes * 3 * varying):
+            if step.in_blocks:
+                bill.brams += bill.family.map_memory(power_of_two(len(step.scale)), bits)[0]
+            else:
+                bill.table(len(step.scale), bits)
     elif isinstance(step, parts.Affine):
         bill.logic(width * step.latency, width * step.latency)
         bill.table(len(step.scale), 2 * width)

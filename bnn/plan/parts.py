@@ -15,7 +15,7 @@ import numpy as np
 
 from bnn.network import ValueSet
 from bnn.network.window import Window
-from bnn.pack.shape import ceil_div
+from bnn.pack.shape import ceil_div, power_of_two
 from bnn.plan.schedule import Schedule, Steps, at
 
 STATUS_BITS = 3
@@ -187,6 +187,15 @@ class Recall(Slide):
         looks = at(loops, 0, 0, 0, 0)
         return Schedule(loops, (at(loops, *inside, -1),), at(loops, *closing), looks)
 
+    @property
+    def latency(self) -> int:
+        return 3 if self.window.taps > 1 else 1
+
+    @property
+    def rows(self) -> int:
+        """Of the ring. A row is never written while the step before it reads there."""
+        return power_of_two(int(self.distances()[0]) + 1)
+
     def distances(self) -> np.ndarray:
         """For each tap, the beats from its pixel to the one that arrives."""
         up, left = (
@@ -276,6 +285,11 @@ class Affine(Map):
 class AffineByAdders(Affine):
     """Adds the offset and a shifted level for each digit of the scale."""
 
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the table of digits and offsets is too deep for one LUT a bit."""
+        return len(self.scale) > 64
+
     @cached_property
     def digits(self) -> dict[int, np.ndarray]:
         """The scale in digits from −2 to 2, by their shift, without those that are always 0."""
@@ -289,7 +303,8 @@ class AffineByAdders(Affine):
 
     @property
     def latency(self) -> int:
-        return super().latency + len(self.digits).bit_length()
+        """The table, the shifters, the tree and the clamp."""
+        return 1 + super().latency + len(self.digits).bit_length()
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,6 +59,12 @@ def test_recalled_averages(window, tmp_path):
     check(build(tmp_path, graph, cycles=2000), "ghdl")
 
 
+def test_a_deep_table_of_scales(tmp_path):
+    net = Shifted(2, (3,), plain_input=True)
+    sums = net.dense(net.requantise("input", ValueSet(0, 255)), 70)
+    check(build(tmp_path, net.graph(net.requantise(sums, ValueSet(0, 255))), cycles=300), "ghdl")
+
+
 def test_a_changed_term_is_caught(tmp_path):
     net = Shifted(0, (6,), plain_input=True)
     graph = net.graph(net.dense(net.requantise("input", ValueSet(1, 200)), 3))

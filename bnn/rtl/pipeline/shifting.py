@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import numpy as np
-from myhdl import SignalType, always, always_comb, block, modbv
+from myhdl import Signal, SignalType, always, always_comb, block, modbv
 
 from bnn.pack.bits import Rows
 from bnn.plan.matrix import ShiftAdd
 from bnn.plan.parts import AffineByAdders
 from bnn.plan.shifter import Shifter
 from bnn.rtl.dot import Accumulators
+from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
 from bnn.rtl.pipeline.logic import bit_places, look_up, pick, words
 from bnn.rtl.pipeline.moving import Frame, combine_taps
@@ -75,6 +76,8 @@ def shifted(
     narrow = min(width, bits + (1 << fine) - 1)
     moved, later = vector(count * narrow), like(codes)
     coarse = constant((1 << sign) - (1 << fine), size)
+    # With only two shifts, the first LUT has room for the sign.
+    inverts_early = constant(none <= 2, 1)
 
     @always(clock.posedge)
     def begin_shift() -> None:
@@ -84,6 +87,8 @@ def shifted(
             code[:] = codes[n * size + size : n * size]
             level[:] = levels[n * bits + bits : n * bits]
             level[:] = level << code[fine:]
+            if code[sign] and inverts_early == 1:
+                level[:] = ~level
             if code[sign:] == none:
                 level[:] = 0
             moved.next[n * narrow + narrow : n * narrow] = level
@@ -99,7 +104,7 @@ def shifted(
             amount[:] = code & coarse
             term[:] = moved[n * narrow + narrow : n * narrow]
             term[:] = term << amount
-            if code[sign]:
+            if code[sign] and inverts_early == 0:
                 term[:] = ~term
             terms.next[n * width + width : n * width] = term
 
@@ -115,28 +120,36 @@ def add_digits(
     shape, shifter = (len(step.scale), lanes), Shifter(len(levels) // lanes, 2)
     excess = sum((n < 0).astype(object) * (shifter.excess << at) for at, n in step.digits.items())
     offsets, late = like(lines), like(lines)
-    parts = [
-        look_up(row, words(np.broadcast_to(step.offset - excess, shape), width), offsets),
-        lag(clock, shifter.latency, offsets, late if step.digits else lines),
-    ]
+    rows = words(np.broadcast_to(step.offset - excess, shape), width)
     if not step.digits:
-        return parts
+        return look_up(row, rows, offsets), lag(clock, 1 + shifter.latency, offsets, lines)
     digits = np.stack([np.broadcast_to(n, shape) for n in step.digits.values()], axis=1)
     count = len(shifts) * lanes
     codes, copies = vector(count * shifter.code_bits), vector(count * shifter.bits)
-    terms, placed, every = (
-        vector(count * shifter.width),
-        vector(count * width),
-        vector((count + lanes) * width),
-    )
+    coded = Rows.of_flags(len(codes), shifter.codes(digits)).values()
+    terms, placed = vector(count * shifter.width), vector(count * width)
+    every, held = vector((count + lanes) * width), like(levels)
     within = np.arange(width) - shifts.repeat(lanes)[:, None]
     places = np.arange(count)[:, None] * shifter.width + within
     return (
-        parts,
-        look_up(row, Rows.of_flags(len(codes), shifter.codes(digits)).values(), codes),
-        pick(levels, np.tile(np.arange(len(levels)), len(shifts)), copies),
+        constants(clock, row, rows, step.in_blocks, offsets),
+        constants(clock, row, coded, step.in_blocks, codes),
+        lag(clock, 1, levels, held),
+        lag(clock, shifter.latency, offsets, late),
+        pick(held, np.tile(np.arange(len(levels)), len(shifts)), copies),
         shifted(clock, shifter, copies, codes, terms),
         pick(terms, np.where((within >= 0) & (within < shifter.width), places, -1), placed),
         join(late, placed, every),
         combine_taps(clock, every, len(shifts) + 1, lanes, False, lines),
     )
+
+
+@block
+def constants(
+    clock: SignalType, row: SignalType, rows: list[int], in_blocks: bool, data: SignalType
+) -> Parts:
+    """`rows[row]`, a clock later."""
+    if in_blocks and len(set(rows)) > 1:
+        return memory(clock, Port(row, Signal(True), data), rows, Storage(in_blocks=True))
+    found = like(data)
+    return look_up(row, rows, found), lag(clock, 1, found, data)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from myhdl import SignalType, always_comb, block, modbv
+from myhdl import SignalType, always, block, modbv
 
 from bnn.plan import parts as plan
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline.control import during, upon
-from bnn.rtl.pipeline.logic import bit_places, choose, counter, index, look_up, pick, store, words
+from bnn.rtl.pipeline.logic import bit_places, choose, look_up, pick, store, words
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.signals import Parts, bit, constant, field, join, lag, like, register, vector, vectors
 
@@ -58,35 +58,39 @@ def slide(head: plan.Slide, frame: Frame) -> Parts:
 
 @block
 def recall(head: plan.Recall, frame: Frame) -> Parts:
+    """A clock for the padding, one to write, and one to read. So the last tap needs no bypass."""
     clock, control, pixel = frame.clocking.clock, frame.control, like(frame.data)
     if head.window.taps == 1:
         return padded(head, frame, pixel), lag(clock, 1, pixel, frame.data)
     *_, tap, beat = control.counts
-    distances, last_tap = head.distances(), control.at(None, None, -1)
-    read, write = (Port.of_size(int(distances[0]), len(pixel)) for _ in range(2))
-    write = Port(write.address, write.enable, pixel)
-    place, size = write.address, len(write.address)
-    back, fresh, arriving, was_arriving = index(1 << size), like(pixel), bit(), bit()
-    address = read.address
+    distances, beats = head.distances(), head.beats
+    write = Port.of_size(head.rows, len(pixel))
+    read = Port(like(write.address), bit(), frame.data)
+    address, size = write.address, len(write.address)
+    back, place, stride = like(address), like(address), constant(beats, size)
+    stores, moves, resetn = bit(), bit(), frame.clocking.resetn
 
-    @always_comb
+    @always(clock.posedge)
     def locate() -> None:
         row = modbv(0)[size:]
         row[:] = beat
         row[:] = row + back
         row[:] = row + place
         address.next = row
+        if not resetn:
+            place.next = 0
+        elif moves:
+            place.next = place + stride
 
     return (
-        padded(head, frame, pixel),
         locate,
         look_up(tap, (-distances % (1 << size)).tolist(), back),
-        during(control, control.at(None, None, range(head.window.taps - 1)), read.enable),
-        upon(control, last_tap, write.enable),
-        counter(frame.clocking, write.enable, 1 << size, place),
+        upon(control, control.at(None, None, -1, -1), moves),
+        upon(control, control.at(None, None, -1), stores),
+        lag(clock, 1, stores, write.enable),
+        padded(head, frame, pixel),
+        lag(clock, 1, pixel, write.data),
+        lag(clock, 2, control.step, read.enable),
+        lag(clock, 1, address, read.address),
         memory(clock, read, write, Storage()),
-        during(control, last_tap, arriving),
-        lag(clock, 1, arriving, was_arriving),
-        lag(clock, 1, pixel, fresh),
-        choose(was_arriving, fresh, read.data, frame.data),
     )
