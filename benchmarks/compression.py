@@ -1,6 +1,6 @@
 """The tables of docs/compression.md.
 
-Run from the repository root: python -m benchmarks.compression FOLDER [search ideas large]
+Run from the repository root: python -m benchmarks.compression FOLDER [search paper ideas large]
 The float model is trained into FOLDER, unless it is there, on the first 50,000 training pictures.
 """
 
@@ -11,13 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import bnn
 from benchmarks.tables import row
 from benchmarks.teachers import residual, train_teacher
 from bnn.backend import keras
+from bnn.compression.assembly import assemble
 from bnn.compression.encodings import ENCODINGS
+from bnn.compression.subject import prepare, source_of
+from bnn.compression.weights import Fitter
+from bnn.convert.inputs import given_scaling
 from bnn.data import Dataset, Split, load_data
+from bnn.teaching.opening import open_model
 
 IDEAS = {
     "signed": "Signed digits, at the best scale",
@@ -52,23 +58,39 @@ def search(options):
     model, given = fashion(options)
     row("Search", "Terms", "Bits", "Float", "Compressed", "Points lost", "Seconds", "CPU seconds")
     timed("Default", model, **given)
+
+
+def paper(options):
+    model, given = fashion(options)
     timed("`--encoding paper`", model, encoding="paper", **given)
 
 
 def ideas(options):
-    """Each row adds an idea. A cell has the points lost, and the validation labels that change."""
-    model, given = fashion(options)
+    """Each row adds an idea. A cell has the points lost, and the test labels that change."""
+    path, given = fashion(options)
+    data, model, scaling = (
+        given["data"],
+        open_model(path),
+        given_scaling(None, False, 1 / 255, None, None),
+    )
+    source = source_of(path, model, (28, 28))
+    subject = prepare(source, model, scaling, data, data.train, data.test)
+    test, theirs = subject.test, subject.original(subject.test.x).argmax(axis=1)
 
-    def cell(encoding, terms):
-        found = bnn.compress(model, terms=terms, max_loss=100, encoding=encoding, **given)
-        return f"{found.loss:.2f} ({found.uniform[-1].changed:.2%})"
+    def cell(encoding, count):
+        terms = {layer.name: count for layer in subject.model.weighted}
+        graph = assemble(subject.model, Fitter(subject.calibration, encoding), terms)
+        ours = bnn.Network(graph).predict(test.x)
+        loss = 100 * (np.mean(theirs == test.y) - np.mean(ours == test.y))
+        return f"{loss:.2f} ({np.mean(ours != theirs):.2%})"
 
-    row("Encoding", "1 term", "2 terms")
+    row("Encoding", "1 term", "2 terms", "3 terms")
     encoding = ENCODINGS["paper"]
-    row("The paper's", *(cell(encoding, terms) for terms in (1, 2)))
-    for field, name in IDEAS.items():
-        encoding = replace(encoding, **{field: True})
-        row(name, *(cell(encoding, terms) for terms in (1, 2)))
+    with threadpool_limits(1, "blas"):
+        row("The paper's", *(cell(encoding, count) for count in (1, 2, 3)))
+        for field, name in IDEAS.items():
+            encoding = replace(encoding, **{field: True})
+            row(name, *(cell(encoding, count) for count in (1, 2, 3)))
 
 
 def large(_):
@@ -87,7 +109,7 @@ def large(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (search, ideas, large)}
+    parts = {part.__name__: part for part in (search, paper, ideas, large)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
