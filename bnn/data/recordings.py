@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bnn.data.cells import folded, listed
+from bnn.data.cells import folded, listed, number_in
 from bnn.data.columns import USUAL_LABELS, Header, sort_columns
 from bnn.data.dataset import check_size
 from bnn.data.folders import is_table
@@ -51,6 +51,11 @@ def read_recording(path: Path, settings: TableSettings, inputs: int | None = Non
     if settings.window and are_positional(names) and names[0] not in Header(layout.names):
         # The channels had no names, so a table's features stand for them in order.
         recording = _from_table(path, layout, replace(settings, columns=()), len(names))
+        if any(number_in(name) < 0 or number_in(name) % 1 > 0 for name in recording.columns):
+            raise BnnError(
+                f"Its first row, {listed(layout.names)}, is neither a header nor all numbers. "
+                "Correct or remove it."
+            )
         return replace(recording, columns=names)
     return _from_table(path, layout, settings, inputs)
 
@@ -101,7 +106,7 @@ def _from_table(
         raise BnnError("--columns holds the label, or a column twice. Name each feature once.")
     sheet = Sheet(path, layout, [column for column in (label, group) if column is not None])
     if not features:
-        features = _choose(layout, sort_columns(sheet, taken), inputs)
+        features = _choose(layout, sort_columns(sheet, taken), inputs, bool(settings.window))
         if inputs is None:
             for column in features:
                 header.find(layout.names[column])  # later files are matched by these names
@@ -142,13 +147,15 @@ def sample_starts(recording: Recording, settings: TableSettings) -> tuple[np.nda
     return starts, offsets[starts] / lengths[starts]
 
 
-def _choose(layout: Layout, objections: dict[int, str | None], inputs: int | None) -> list[int]:
+def _choose(
+    layout: Layout, objections: dict[int, str | None], inputs: int | None, series: bool
+) -> list[int]:
     names = [name or f"column{n + 1}" for n, name in enumerate(layout.names)]
     features = [column for column, objection in objections.items() if not objection]
     if inputs is not None and len(features) != inputs:
-        # A feature may be named like a time, or happen to rise.
+        # A feature may be named like a time, or happen to rise. A series' channel is neither.
         unsure = [n for n, why in objections.items() if why in (None, "a time", "a count")]
-        if len(unsure) != inputs:
+        if series or len(unsure) != inputs:
             raise BnnError(
                 f"The network takes {inputs:,} values, and the table has {len(features):,} columns "
                 f"of features: {listed(names[n] for n in features)}. Give it a column for each "

@@ -152,6 +152,8 @@ def test_a_variable_is_named_by_its_end(tmp_path):
         ("a.wav", lambda p: write_pcm(p, CODES[0, :0], 2), "no samples"),
         ("a.wav", lambda p: write_pcm(p, CODES[0, :19], 2), "No 20 rows"),
         ("a.wav", lambda p: write_pcm(p, CODES[0, :, :1], 2), "1 channel,"),
+        ("a.csv", lambda p: write_table(p, {"time": range(600), "x": CODES[0, :, 0]}), "has 1 col"),
+        ("a.csv", lambda p: p.write_text("#DIV/0!,-2.5\n" + "1,2\n3,1\n" * 20), "first row"),
         ("a.npy", lambda p: np.save(p, np.where(CODES[0] == CODES[0, 6], np.nan, 0)), "Row 7 "),
     ],
 )
