@@ -121,7 +121,9 @@ def compress(
         if len(floats.graph.tensors[floats.graph.outputs[0]].shape) > 1:
             raise BnnError("It labels each pixel, and only classifiers are compressed.")
         names = agreed_names(subject.original, dataset, tuple(class_names))
-        check_sense(subject.original, validation.take(slice(_JUDGED)))
+        # An untrained model still shows what its size costs, if the search has nothing to decide.
+        if terms is None and max_loss < 100:
+            check_sense(subject.original, validation.take(slice(_JUDGED)))
         judge = Judge(
             floats.logits(floats.entered(validation.x)), validation.y, len(test), max_loss
         )
