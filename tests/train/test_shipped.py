@@ -31,13 +31,24 @@ def test_a_convolutional_network_is_binary_and_made_by_its_recipe(name, input_le
     assert graph.input.values.levels == input_levels and graph.layers[1].kind == "conv"
 
 
-@pytest.mark.parametrize("name", [*LEAST_ACCURACY, "mnist-conv"])
+@pytest.mark.parametrize("name", ["mnist-mcu", "mnist-mcu-fast"])
+def test_a_small_network_is_made_by_its_recipe(name):
+    graph = bnn.load(name).graph
+    assert Recipe(**graph.notes["recipe"]) == load_recipe(name)
+    assert graph.input.shape == (28, 28, 1) and bnn.inspect(name).weight_bits <= 8 * 11_000
+
+
+@pytest.mark.parametrize("name", [*LEAST_ACCURACY, "mnist-conv", "mnist-mcu", "mnist-mcu-fast"])
 def test_accuracy_on_the_test_digits(name, outside_data):
     network = bnn.load(name)
     test = held_out(outside_data / "mnist", network.graph)
     accuracy = np.mean(network.predict(test.x) == test.y)
     assert len(test) == 10_000
-    assert accuracy == network.graph.notes["accuracy"] >= LEAST_ACCURACY.get(name, 0.994)
+    assert (
+        accuracy
+        == network.graph.notes["accuracy"]
+        >= LEAST_ACCURACY.get(name, 0.99 if "fast" in name else 0.994)
+    )
 
 
 def test_accuracy_on_fashion():
