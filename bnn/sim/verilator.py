@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bnn.build.folder import Build
+from bnn.build.rom_contents import move_rom_contents
 from bnn.files import digest, recall, remember, write_file
 from bnn.sim.driver import Options, Simulator
 from bnn.tools import Tool
@@ -59,6 +60,8 @@ def compiled(work: Path, sources: Sequence[str], top: str, flags: Sequence[str] 
     assert verilator
     versions = [tool.run(["--version"], work) for tool in (verilator, Tool("c++", ("c++",)))]
     toolchain = digest(repr((platform.platform(), versions, _FLAGS, _MAKE_FLAGS, flags)).encode())
+    for source in sources:
+        move_rom_contents(work / source)
     design = digest(b"".join([toolchain.encode(), *((work / n).read_bytes() for n in sources)]))
     if not _restore(design, objects / _PROGRAM):
         verilator.run([*_FLAGS, *flags, "--top-module", top, *sources], work)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from bnn.build.cost import Resources
 from bnn.build.devices import Device
+from bnn.build.rom_contents import move_rom_contents
 from bnn.errors import BnnError
 from bnn.synth.toolchain import need_tool
 
@@ -113,7 +113,7 @@ def run_yosys(
     """
     flow, command = flow_for(device), flow_for(device).command
     for source in sources:
-        _move_rom_contents(work / source)
+        move_rom_contents(work / source)
     script = [f"read_verilog {' '.join(sources)}"]
     # Yosys 0.72 stops with an assertion when it encodes the digit finder's states anew.
     script.append('setattr -set fsm_encoding "none" w:*searcher_state')
@@ -131,24 +131,3 @@ def run_yosys(
         for name in filter(None, (top, apart))
     }
     return Synthesis(flow, cells, netlist["creator"].split(" (")[0])
-
-
-def _move_rom_contents(source: Path) -> None:
-    """Yosys reads a ROM from a file some thirty times faster than from assignments."""
-    files: dict[str, list[str]] = defaultdict(list)
-
-    def move(module: int, match: re.Match[str]) -> str:
-        array, row, is_hexadecimal, digits = match.groups()
-        name = f"{source.stem}.{module}.{array}.hex"
-        files[name].append(f"@{int(row):x} {digits if is_hexadecimal else f'{int(digits):x}'}\n")
-        return f'initial $readmemh("{name}", {array});\n' if len(files[name]) == 1 else ""
-
-    assignment = r"^initial (\w+)\[(\d+)\] = (\d+'h)?((?(3)[0-9a-fA-F]|[0-9])+);\n"
-    # Modules may have arrays of the same name.
-    modules = source.read_text("utf-8", errors="replace").split("endmodule")
-    moved = (
-        re.sub(assignment, partial(move, n), text, flags=re.M) for n, text in enumerate(modules)
-    )
-    source.write_text("endmodule".join(moved), "utf-8")
-    for name, rows in files.items():
-        (source.parent / name).write_text("".join(rows), "ascii")
