@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -127,13 +128,15 @@ def _check_windows(graph: Graph, sensor: Sensor) -> None:
     _check_ring(sensor.window_values)
     layer, order = graph.input, np.arange(sensor.window_values)
     window = order[None] if len(layer.shape) == 1 else order.reshape(1, -1, sensor.channels)
-    taken = shaped_batch(layer, window)
-    taken = np.moveaxis(taken, 1, -1) if layer.channels_first else taken
-    if len(taken) != 1 or (taken.ravel() != order).any():
-        raise BnnError(
-            f"The input's shape {layer.shape} does not take rows of {sensor.channels:,} channels "
-            "one after another. Put time first and the channels last."
-        )
+    with suppress(BnnError):
+        taken = shaped_batch(layer, window)
+        taken = np.moveaxis(taken, 1, -1) if layer.channels_first else taken
+        if len(taken) == 1 and (taken.ravel() == order).all():
+            return
+    raise BnnError(
+        f"The input's shape {layer.shape} is no window of rows by channels. Give the network "
+        "one axis of time, and after it one of channels."
+    )
 
 
 def _check_codes(layer: Input, sensor: Sensor) -> None:

@@ -76,7 +76,7 @@ def test_a_reset_forgets_every_sample(pipeline, graph, name):
 @pytest.mark.parametrize(
     ("layer", "options"),
     [
-        (input_layer((6, 2), [0.5]), {"hop": 9, "sensing": 2}),
+        (input_layer((6, 2, 1), [0.5]), {"hop": 9, "sensing": 2}),
         (input_layer((6, 2), [[-900, 3, 4], [0, 70, 9e9]]), {"decimate": 2, "hop": 1}),
         (input_layer((3, 5), np.arange(5) * 2.0**28, thermometer=True), {"sensing": 32}),
         (input_layer((2, 6), np.arange(6) * 8, channels_first=True), {"arch": "pipeline"}),
@@ -145,6 +145,7 @@ def test_refused_networks(tmp_path):
     by_place = classifier(input_layer((12,), np.arange(12)[:, None]))
     for graph, cause in (
         (classifier(input_layer((6, 2), EVEN)), "too close for whole codes"),
+        (classifier(input_layer((8, 3, 2), [0])), "no window of rows by channels"),
         (stating(by_place, 2, window=6), "change along a window"),
         (classifier(input_layer((2**18 + 1, 1), [0])), "the limit is 262,144"),
     ):
