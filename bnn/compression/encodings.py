@@ -41,8 +41,8 @@ class Encoding:
     def powers(self, terms: int, fan_in: int) -> Powers:
         if self.signed and terms < _MANY_TERMS:
             return Powers(terms, _FEW_EXPONENTS)
-        # Sums of bytes then fit 32 bits, which the CPU kernels and small cores are quick at.
-        fitting = (2**31 // (256 * fan_in)).bit_length() - 1
+        # Sums of bytes then fit 31 bits, which the CPU kernels and small cores are quick at.
+        fitting = (2**30 // (256 * fan_in)).bit_length() - 1
         return Powers(terms, min(_MOST_EXPONENTS, max(_FEW_EXPONENTS, fitting)))
 
     def bits(self, powers: Powers) -> int:

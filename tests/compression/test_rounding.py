@@ -70,3 +70,8 @@ def test_a_refit_makes_up_for_earlier_layers():
         for encoding in (replace(SIGNED, refitted=False), SIGNED)
     )
     assert np.std(x @ refitted.T - sums, 0).mean() < np.std(x @ kept.T - sums, 0).mean() / 5
+
+
+@given(st.integers(1, 2**15), st.integers(1, 8), st.sampled_from([SIGNED, PAPER]))
+def test_sums_stay_within_what_the_fast_kernels_take(fan_in, terms, encoding):
+    assert encoding.powers(terms, fan_in).magnitude * 255 * fan_in < 2**30
