@@ -3,8 +3,7 @@
 Run from the repository root: python -m benchmarks.mcu_peers FOLDER [NETWORK]
 It needs: pip install emlearn==0.23.2 qualia-codegen-core==2.6.0
 The peers' networks are trained into FOLDER, unless they are there. Each runs once, with seed 0.
-With --validate they learn from 50,000 digits and are scored on the other 10,000 training digits,
-which is how the ladders were chosen.
+With --validate they learn from 50,000 digits and are scored on the other 10,000 training digits.
 """
 
 import argparse
@@ -63,12 +62,9 @@ class Result(NamedTuple):
     flash: int
 
 
-MLPS = [Candidate(12, 2, layers, 100) for layers in ("64,32", "80,40", "96,48", "128,64")]
+MLPS = [Candidate(12, 2, layers, 100) for layers in ("40,20", "48,24", "64,32")]
 # In Qualia's loops, a second convolution costs more instructions than its accuracy is worth.
-CNNS = [
-    Candidate(12, 2, layers, 70)
-    for layers in ("c8k5s2,32", "c10k5s2,32", "c12k5s2,32", "c16k5s2,48")
-]
+CNNS = [Candidate(12, 2, layers, 70) for layers in ("c6k5s2,24", "c8k5s2,32")]
 PEERS = {
     "emlearn": (emlearn_code, ("float32",), MLPS),
     "qualia-codegen-core": (qualia_code, ("int8", "int16", "float32"), MLPS + CNNS),
