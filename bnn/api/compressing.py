@@ -148,7 +148,7 @@ def compress(
     graph = replace(chosen.graph, class_names=names, notes=notes, front_end=dataset.front_end)
     layers = [layer.name for layer in floats.weighted]
     return Compressed(
-        destination.deliver(graph),
+        destination.write(graph),
         ours / count,
         theirs / count,
         loss,

@@ -64,11 +64,16 @@ class Destination:
             return Path(self.checkpoint)
         return None if self.output is None else Path(f"{self.output}.checkpoint")
 
-    def deliver(self, graph: Graph) -> Network:
+    def write(self, graph: Graph) -> Network:
         if self.output is None:
             return Network(graph)
         network = Network(graph, Path(self.output).stem)
         network.save(self.output)
+        return network
+
+    def deliver(self, graph: Graph) -> Network:
+        """Ends a run, whose state is then of no use."""
+        network = self.write(graph)
         if self.state and not self.checkpoint:
             self.state.unlink(missing_ok=True)
         return network

@@ -63,6 +63,10 @@ def _from_onnx(path: Path) -> Model:
     model = reading.load(path)
     graph = model.graph
     given = reading.only_input(graph)
+    for node in graph.node:
+        # ONNX Runtime knows none of these, and would only advise another export.
+        if node.op_type in reading.CUSTOM:
+            reading.refuse(node, f"is a {node.op_type!r} of a quantised model. Use bnn import")
     options = onnxruntime.SessionOptions()
     # Its idle threads would otherwise take the processor from the student.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

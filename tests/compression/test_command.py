@@ -1,5 +1,6 @@
 """`bnn compress`, as a user runs it."""
 
+import re
 import subprocess
 import sys
 
@@ -57,3 +58,15 @@ def test_windows_of_a_recording_keep_their_front_end_and_names(run, tmp_path):  
     graph = bnn.load("shaft.bnn").graph
     assert graph.class_names == ("sound", "worn") and graph.front_end["window"] == 16
     assert run("eval shaft.bnn --data shaft.csv --json")["count"] == result["count"]
+
+
+def test_the_checkpoint_of_a_training_run_is_kept(run, tmp_path):  # noqa: F811
+    (checkpoint := tmp_path / "small.bnn.checkpoint").write_text("hours of training")
+    run(f"{files(tmp_path)} --terms 2 --max-loss 50")
+    assert checkpoint.exists()
+
+
+def test_a_quantised_model_is_sent_to_import(run, tmp_path):  # noqa: F811
+    line, net = files(tmp_path), Floats(*SHAPE)
+    net.save(tmp_path, net.dense(net.quant(net.unit("x", 1, 4), 0.1, 4), 144, 3))
+    assert re.search("Layer 'Quant_.* Use bnn import", run(line, 2))
