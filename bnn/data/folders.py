@@ -52,9 +52,15 @@ def tables_below(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
             yield path
 
 
-def table_files(source: Path) -> list[TableFile]:
-    """The file itself or a folder's tables, once they are known to be within the limits."""
-    paths = list(islice(tables_below(source), MAX_TABLE_FILES + 1)) if source.is_dir() else [source]
+def table_files(source: Path, prefer_tables: bool = False) -> list[TableFile]:
+    """The file itself or a folder's tables, once they are known to be within the limits.
+
+    With `prefer_tables`, recordings count only in a folder that has no other table.
+    """
+    found = tables_below(source) if source.is_dir() else iter([source])
+    if prefer_tables and source.is_dir() and any(map(is_table, tables_below(source))):
+        found = filter(is_table, found)
+    paths = list(islice(found, MAX_TABLE_FILES + 1))
     if len(paths) > MAX_TABLE_FILES:
         raise BnnError(f"It holds more than the limit of {MAX_TABLE_FILES:,} tables. Join some.")
     if sum(path.stat().st_size for path in paths) > MAX_TABLE_BYTES:

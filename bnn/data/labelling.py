@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bnn.data.cells import listed, plain
 from bnn.data.columns import Header
-from bnn.data.folders import PARTS, TableFile, is_table, table_files
+from bnn.data.folders import PARTS, TableFile, is_signal, is_table, table_files, tables_below
 from bnn.data.recordings import layout_of
 from bnn.data.settings import TableSettings
 from bnn.errors import BnnError
@@ -21,10 +21,12 @@ _PART_WORD = re.compile(rf"[\W_]*(?<![a-z])({'|'.join(PARTS)})(?![a-z])", re.IGN
 
 def labelled_files(source: Path, settings: TableSettings) -> tuple[list[TableFile], TableSettings]:
     """By the column that is named or has a usual name, else the subfolders, else the files."""
-    files = table_files(source)
-    tables = [file for file in files if is_table(file.path)]
-    if tables and (settings.label is not None or not settings.window):
-        files = _only(tables, files, "no table")
+    # Recordings have no column of labels, and are only read in windows.
+    prefer_tables = settings.label is not None or not settings.window
+    files = table_files(source, prefer_tables)
+    passed_over = prefer_tables and source.is_dir() and is_table(files[0].path)
+    if passed_over and (strays := [p.name for p in tables_below(source) if is_signal(p)]):
+        note(f"Left out, as no table: {listed(strays)}.")
     if settings.label is not None:
         return files, settings
     sorted_away = [file for file in files if file.folder]
@@ -34,7 +36,8 @@ def labelled_files(source: Path, settings: TableSettings) -> tuple[list[TableFil
         with naming_file(first, source):
             header = header_of(first, settings)
             taken = (settings.group, settings.time, *settings.columns, *settings.ignore)
-            if label := header.usual_label(taken, bool(sorted_away) or by_name):
+            if label := header.usual_label(taken, bool(sorted_away)):
+                tables = [file for file in files if is_table(file.path)]
                 return _only(tables, files, "no table"), replace(settings, label=label)
             if not sorted_away and not by_name:
                 raise BnnError(

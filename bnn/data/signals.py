@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import io
 import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from bnn.data.arrays import read_npy
 from bnn.data.cells import folded, listed, quoted
 from bnn.data.dataset import check_size
+from bnn.data.folders import MAX_TABLE_BYTES
 from bnn.data.layout import MAX_COLUMNS
 from bnn.errors import MALFORMED, BnnError, briefly
 from bnn.progress import note
 
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_MAT_HEADER_BYTES = 128
 _MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
 _RATE_NAME = re.compile(r"fs|sr|rate|sampl(e|ing)_?(rate|freq|frequency)")
 _TIME_NAMES = ("t", "time")
@@ -83,6 +87,9 @@ def _chosen(signal: Signal, columns: Sequence[str], ignore: Sequence[str]) -> Si
         wanted = list(columns)
     else:
         unwanted = {folded(name) for name in ignore}
+        # No refusal, as a table in the same folder may have such a column.
+        if unknown := sorted(unwanted - set(signal.columns)):
+            note(f"Nothing is ignored as {listed(unknown)}, among {listed(signal.columns)}.")
         wanted = [folded(n) for n in columns] or [n for n in signal.columns if n not in unwanted]
     if not wanted or not set(wanted) <= set(signal.columns) or len(set(wanted)) < len(wanted):
         raise BnnError(
@@ -115,14 +122,15 @@ def _read_mat(path: Path, columns: Sequence[str], least: int) -> tuple[np.ndarra
     with _refusing_damage("a MATLAB file", matlab.MatReadError), path.open("rb") as file:
         if matlab.matfile_version(file)[0] == 2:
             raise BnnError("It is a MATLAB 7.3 file, which is HDF5. Save it with `save -v7`.")
-        listing = matlab.whosmat(file)
+        # MATLAB keeps the contents of its objects in an array of bytes, which is no signal.
+        listing = [each for each in _variables(file) if each[0] != "__function_workspace__"]
         shapes = {name: shape for name, shape, kind in listing if _MATLAB_NUMBERS.fullmatch(kind)}
         arrays = [name for name, shape in shapes.items() if max(shape) > 1 and min(shape) > 0]
         if not arrays:
             held = listed(f"{name} ({kind})" for name, _, kind in listing) or "no variable"
             raise BnnError(
                 f"It holds {held}, and no array of numbers. Save the signal as a variable of its "
-                "own, outside any struct or cell."
+                "own, outside any struct, cell or table."
             )
         names = _signal_names([n for n in arrays if max(shapes[n]) >= least] or arrays, columns)
         rates = [n for n in shapes if _RATE_NAME.fullmatch(n.lower()) and set(shapes[n]) == {1}]
@@ -133,6 +141,25 @@ def _read_mat(path: Path, columns: Sequence[str], least: int) -> tuple[np.ndarra
     if len({len(part) for part in parts}) > 1:
         raise BnnError(f"Its variables {listed(names)} differ in length. Cut them to one.")
     return np.hstack(parts), Stated(rate if 0 < rate < np.inf else None)
+
+
+def _variables(file: BinaryIO) -> list[tuple[str, tuple[int, ...], str]]:
+    """Names, shapes and kinds. SciPy lists no file that holds a table, string or datetime, so such
+    a file's variables are listed one by one."""
+    from scipy.io import matlab
+
+    with suppress(TypeError):
+        return list(matlab.whosmat(file))
+    file.seek(0)
+    header, listing = file.read(_MAT_HEADER_BYTES), []
+    while tag := file.read(8):
+        size = int.from_bytes(tag[4:], "little" if header.endswith(b"IM") else "big")
+        alone = io.BytesIO(header + tag + file.read(min(size, MAX_TABLE_BYTES)))
+        try:
+            listing += matlab.whosmat(alone)
+        except TypeError:
+            listing.append(("an object", (1, 1), "such as a table"))
+    return listing
 
 
 def _signal_names(arrays: list[str], columns: Sequence[str]) -> list[str]:

@@ -57,7 +57,7 @@ def read_for_training(source: Path, settings: TableSettings) -> Dataset:
 
 def read_for_network(source: Path, graph: Graph, label: str | None) -> Dataset:
     """Cut into samples as the network's own table was."""
-    settings, inputs = _network_settings(graph, table_files(source)[0], source)
+    settings, inputs = _network_settings(graph, table_files(source, prefer_tables=True)[0], source)
     files, settings = labelled_files(source, replace(settings, label=label or settings.label))
     settings = _present(settings, files[0], source)
     return _read(source, files, settings, inputs, front_end.stated_in(graph.front_end))[0]

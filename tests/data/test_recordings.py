@@ -1,5 +1,6 @@
 """WAV, MATLAB, NumPy and CSV recordings, written by SciPy and the standard library."""
 
+import struct
 import wave
 from dataclasses import replace
 
@@ -176,3 +177,50 @@ def test_the_bearing_recordings(outside_data):
     assert np.bincount(data.train.y).tolist() == [121, 122, 121, 243]
     spreads = [data.train.x[data.train.y == label].std() for label in range(4)]
     assert_allclose(spreads, [0.2912, 0.1387, 0.6691, 0.0727], rtol=0.005)
+
+
+def with_a_datetime(path, variables):
+    """As MATLAB saves an object: a stub without a shape, and a nameless array of its contents."""
+
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def array(matlab_class, *parts):
+        return element(14, element(6, struct.pack("<II", matlab_class, 0)) + b"".join(parts))
+
+    shape = element(5, struct.pack("<ii", 1, 800))
+    contents = array(9, shape, element(1, b""), element(2, bytes(800)))
+    stub = array(17, *(element(1, name) for name in (b"when", b"MCOS", b"datetime")), contents)
+    savemat(path, variables, do_compression=True)
+    path.write_bytes(path.read_bytes() + stub + contents)
+    return path
+
+
+def test_the_objects_of_a_matlab_file_are_no_signal(tmp_path):
+    graph = graph_for((20, 1), 2)
+    path = with_a_datetime(tmp_path / "a.mat", {"x": CODES[0, :, :1]})
+    assert_array_equal(read_samples([path], graph), CODES[0, :, 0].reshape(-1, 20, 1))
+    with pytest.raises(BnnError, match="no array of numbers"):
+        read_samples([with_a_datetime(path, {"fs": 100})], graph)
+
+
+def test_a_channel_that_cannot_be_ignored_is_pointed_out(tmp_path, capsys):
+    two_classes(tmp_path, ignore=("right",))
+    assert "Nothing is ignored as right" in capsys.readouterr().err
+
+
+def test_a_column_y_labels_windows_before_the_files_do(tmp_path):
+    for day, rows in enumerate(CODES):
+        write_table(tmp_path / f"day{day}.csv", {"a": rows[:, 0], "y": np.arange(600) // 200})
+    assert load_data(tmp_path, TableSettings(window=20)).class_names == ("0", "1", "2")
+
+
+@pytest.mark.parametrize("window", [None, 20])
+def test_arrays_beside_a_labelled_table_are_left_out(window, tmp_path):
+    write_table(tmp_path / "log.csv", {"a": CODES[0, :, 0], "state": np.arange(600) // 40 % 2})
+    settings = TableSettings(label="state", window=window)
+    alone = load_data(tmp_path, settings)
+    for part in ("train", "test"):
+        np.save(tmp_path / f"X_{part}.npy", CODES[1])
+    assert_array_equal(load_data(tmp_path, settings).train.x, alone.train.x)
+    assert_array_equal(held_out(tmp_path, trained_on(alone)).x, training_splits(alone)[1].x)
