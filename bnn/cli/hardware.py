@@ -244,7 +244,9 @@ def _program_lines(run: ProgramResult) -> list[str]:
 
 
 def _agreement(run: NetworkRun | ProgramResult) -> str:
-    kind = "synthetic" if run.synthetic else "held-out" if run.held_out else "training"
+    # Samples without labels, as of a new recording, need not be from training.
+    other = "given" if run.accuracy is None else "training"
+    kind = "synthetic" if run.synthetic else "held-out" if run.held_out else other
     accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
     return f"  {run.count:,} {kind} samples, {run.mismatches:,} mismatches{accuracy}"
 

@@ -11,6 +11,7 @@ from scipy.io import savemat
 import bnn
 from bnn.build.folder import open_build
 from bnn.build.script import Script, synthetic_rows
+from bnn.cli import main
 from bnn.data import TableSettings, load_data
 from bnn.errors import BnnError
 from tests.data.tables import trained_on, write_table
@@ -95,6 +96,13 @@ def test_one_recording_needs_no_labels(pipeline, tmp_path):
     for path, count in ((table, 5), (tmp_path / "new.npy", 2)):
         run = bnn.simulate(pipeline, path, count=99, simulator="myhdl")
         assert (run.count, run.mismatches, run.accuracy) == (count, 0, None)
+
+
+def test_a_new_recording_is_not_called_training_data(pipeline, tmp_path, capsys):
+    np.save(path := tmp_path / "new.npy", SIGNALS[1, :30])
+    with pytest.raises(SystemExit):
+        main(["sim", str(pipeline), "--data", str(path), "--simulator", "myhdl"])
+    assert "2 given samples" in capsys.readouterr().out
 
 
 def test_a_threshold_that_moves_by_one_sum_is_caught(graph, tmp_path):
