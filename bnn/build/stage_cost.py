@@ -12,7 +12,7 @@ from functools import singledispatch
 from bnn.build.cost import Resources
 from bnn.build.devices import Family
 from bnn.pack.shape import ceil_div, power_of_two
-from bnn.plan import parts
+from bnn.plan import maps, parts
 from bnn.plan.matrix import ROWS_IN_LOGIC, ROWS_IN_LUTS, Folded, Matrix, Reused, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Pipeline, Stage
 
@@ -155,9 +155,9 @@ def _add_results(head: Matrix, bill: Bill) -> None:
     bill.table(head.product.blank[..., 0].size * head.passes, head.neurons * total)
 
 
-def _add_map(bill: Bill, step: parts.Map, source: parts.Format) -> None:
+def _add_map(bill: Bill, step: maps.Map, source: parts.Format) -> None:
     width = step.result.width
-    if isinstance(step, parts.AffineByAdders):
+    if isinstance(step, maps.AffineByAdders):
         varying = sum(len(set(digit.ravel().tolist())) > 1 for digit in step.digits.values())
         adders = (len(step.digits) + varying) * (source.width + 4 * source.lanes)
         bill.logic(adders + width * bool(step.signed_bits), 2 * adders + width)
@@ -166,7 +166,7 @@ def _add_map(bill: Bill, step: parts.Map, source: parts.Format) -> None:
                 bill.brams += bill.family.map_memory(power_of_two(len(step.scale)), bits)[0]
             else:
                 bill.table(len(step.scale), bits)
-    elif isinstance(step, parts.Affine):
+    elif isinstance(step, maps.Affine):
         bill.logic(width * step.latency, width * step.latency)
         bill.table(len(step.scale), 2 * width)
         shifts = (abs(step.scale) == abs(step.scale.flat[0])).all() and int(
@@ -180,10 +180,10 @@ def _add_map(bill: Bill, step: parts.Map, source: parts.Format) -> None:
                 * ceil_div(source.values.bits, 17)
                 * ceil_div(int(abs(step.scale).max()).bit_length(), 24)
             )
-    elif isinstance(step, parts.Search):
+    elif isinstance(step, maps.Search):
         bill.logic(source.width * step.latency * 0.7, source.width * (step.latency - 1) + width)
         bill.table(len(step.thresholds) * (step.result.values.levels - 1), source.width)
-    elif isinstance(step, parts.Table):
+    elif isinstance(step, maps.Table):
         bill.table(step.entries[:, 0].size, source.lanes * int(step.entries.max()).bit_length())
     else:
         bill.logic(source.width * min(1.5, source.values.bits / 2), source.width)

@@ -30,7 +30,7 @@ from bnn.network import (
     reference,
 )
 from bnn.pack.shape import ceil_div
-from bnn.plan import parts
+from bnn.plan import maps, parts
 from bnn.plan.matrix import Folded, Matrix, ShiftAdd, Unrolled
 from bnn.plan.parts import Format
 from bnn.plan.pipeline import Pipeline
@@ -126,7 +126,7 @@ class _Layout(Wiring):
             return stream
         if self._spec.whole_pixels:
             return self.mapped(
-                stream, parts.Winner(Format(1, channels + 1, channels + 1, self._wrapping))
+                stream, maps.Winner(Format(1, channels + 1, channels + 1, self._wrapping))
             )
         return self.stage(
             parts.Label(channels), [stream], Format(1, channels + 1, 1, self._wrapping), 1
@@ -235,7 +235,7 @@ class _Layout(Wiring):
             result = replace(result, lanes=one.lanes)
             stream = self.stage(parts.Reduce(one, greatest), [stream], result, result.pixels)
         elif window.taps > 1:
-            stream = self.mapped(stream, parts.Combine(result, window.taps, greatest))
+            stream = self.mapped(stream, maps.Combine(result, window.taps, greatest))
         if greatest or counts_pad or not window.padded:
             return stream
         # Padding added level 0, so the sum of levels only needs each position's own factor.
@@ -295,7 +295,7 @@ class _Layout(Wiring):
             return self.line(source, factor, addend, layer.values, layer.shift)
         reachable = layer.thresholds.clip(values.low, values.high + 1).astype(object)
         levels = form.by_beat(-((values.low - reachable) // values.step))
-        return self.mapped(source, parts.Search(replace(form, values=layer.values), levels))
+        return self.mapped(source, maps.Search(replace(form, values=layer.values), levels))
 
     @_add.register
     def _(self, layer: Rescale | Scores | Ranks, source: Stream) -> Stream:
@@ -314,4 +314,4 @@ class _Layout(Wiring):
             layer.refuse(f"has a table past the pipeline's limit of {MAX_TABLE_ENTRIES:,} entries")
         every = np.repeat(form.values.members()[:, None], form.channels, axis=1)
         entries = form.by_beat(reference.apply(layer, every).T)
-        return self.mapped(source, parts.Table(replace(form, values=values), entries))
+        return self.mapped(source, maps.Table(replace(form, values=values), entries))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from bnn.network import ValueSet
-from bnn.plan.parts import STATUS_BITS, Format, Head, Intake, Map
+from bnn.plan.maps import Map
+from bnn.plan.parts import STATUS_BITS, Format, Head, Intake
 
 STATUS = Format(1, 1, 1, ValueSet(0, 2**STATUS_BITS - 1))
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from bnn.network import ValueSet
 from bnn.pack.shape import ceil_div
-from bnn.plan.parts import Affine, AffineByAdders, Format, Gather, Head, Map, Pass, Scatter
+from bnn.plan.maps import Affine, AffineByAdders, Map
+from bnn.plan.parts import Format, Gather, Head, Pass, Scatter
 from bnn.plan.pipeline import STATUS, Link, Pipeline, Stage
 
 # The timing model keeps a stage's links as the bits of one word.

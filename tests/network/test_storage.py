@@ -110,5 +110,5 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, change, message):
 
 
 def test_an_unknown_name_lists_the_shipped_networks():
-    with pytest.raises(bnn.BnnError, match="mnist-conv, mnist-lfc, .*mnist-tfc"):
+    with pytest.raises(bnn.BnnError, match=r"mnist-conv, mnist-lfc, .*mnist-tfc"):
         bnn.load("mnist-xl")

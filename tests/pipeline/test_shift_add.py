@@ -9,8 +9,9 @@ import pytest
 import bnn
 from bnn.build.balance import PipelineWishes, balance
 from bnn.network import Conv, Pool, ValueSet, reference
+from bnn.plan.maps import AffineByAdders
 from bnn.plan.matrix import ShiftAdd
-from bnn.plan.parts import AffineByAdders, Format, Recall
+from bnn.plan.parts import Format, Recall
 from bnn.plan.prepare import trimmed
 from tests.engines import fpga_tool, needs_tools
 from tests.pipeline.designs import build, check

@@ -6,7 +6,7 @@ import numpy as np
 from myhdl import SignalType, always, always_comb, block, concat, modbv
 
 from bnn.pack.shape import ceil_div
-from bnn.plan import parts as plan
+from bnn.plan import maps as plan
 from bnn.rtl.pipeline.fifo import Flow
 from bnn.rtl.pipeline.logic import counter, index, look_up, words
 from bnn.rtl.pipeline.moving import combine_taps, side_by_side

@@ -6,8 +6,8 @@ import numpy as np
 from myhdl import Signal, SignalType, always, always_comb, block, modbv
 
 from bnn.pack.bits import Rows
+from bnn.plan.maps import AffineByAdders
 from bnn.plan.matrix import ShiftAdd
-from bnn.plan.parts import AffineByAdders
 from bnn.plan.shifter import Shifter
 from bnn.rtl.dot import Accumulators
 from bnn.rtl.memory import Port, Storage, memory

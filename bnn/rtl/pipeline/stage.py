@@ -8,6 +8,7 @@ from typing import Any
 from myhdl import Signal, block
 
 from bnn.plan import parts as plan
+from bnn.plan.maps import Affine, AffineByAdders, Combine, Search, Table, Winner
 from bnn.plan.matrix import Folded, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Stage
 from bnn.rtl.pipeline import ends, maps, moving, windows
@@ -32,12 +33,12 @@ _BLOCKS: dict[type, Callable[..., Parts]] = {
     plan.Scatter: moving.scatter,
     plan.Slide: windows.slide,
     plan.Recall: windows.recall,
-    plan.Affine: maps.affine,
-    plan.AffineByAdders: maps.affine,
-    plan.Combine: maps.combine,
-    plan.Search: maps.search,
-    plan.Table: maps.table,
-    plan.Winner: maps.winner,
+    Affine: maps.affine,
+    AffineByAdders: maps.affine,
+    Combine: maps.combine,
+    Search: maps.search,
+    Table: maps.table,
+    Winner: maps.winner,
 }
 
 
