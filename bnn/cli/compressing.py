@@ -60,16 +60,9 @@ def compress(
         device=device,
         encoding=encoding,
         **options.input_keywords(input_scale, input_offset, input_threshold, input_range, classes),
-        label=label,
-        columns=options.names(columns),
-        ignore=options.names(ignore),
-        window=window,
-        hop=hop,
-        decimate=decimate,
-        step=options.number("step", step),
-        split=split,
-        group=group,
-        time=time,
+        **options.table_keywords(
+            label, columns, ignore, window, hop, decimate, step, split, group, time
+        ),
     )
     figures = {key: value for key, value in vars(result).items() if key != "network"}
     report(figures | {"files": [output]}, as_json, [*_lines(result), f"Wrote {output}."])

@@ -95,7 +95,34 @@ def input_keywords(
     }
 
 
-def names(lists: list[str] | None) -> list[str] | None:
+def table_keywords(
+    label: str | None,
+    columns: list[str] | None,
+    ignore: list[str] | None,
+    window: int | None,
+    hop: int | None,
+    decimate: int | None,
+    step: str | None,
+    split: str | None,
+    group: str | None,
+    time: str | None,
+) -> dict[str, Any]:
+    """For `train_network` and `compress`."""
+    return {
+        "label": label,
+        "columns": _names(columns),
+        "ignore": _names(ignore),
+        "window": window,
+        "hop": hop,
+        "decimate": decimate,
+        "step": number("step", step),
+        "split": split,
+        "group": group,
+        "time": time,
+    }
+
+
+def _names(lists: list[str] | None) -> list[str] | None:
     """The option may be repeated. A name that holds a comma goes in double quotes."""
     if not lists:
         return None

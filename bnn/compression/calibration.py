@@ -10,6 +10,7 @@ import numpy as np
 
 from bnn.compression.floats import Activation, FloatModel
 from bnn.network import Input, ValueSet, reference
+from bnn.pack.shape import ceil_div
 
 # The most places, over all samples, at which a layer's weights are fitted.
 _PLACES = 2**14
@@ -81,7 +82,7 @@ def _best_input(
     model: FloatModel, raw: np.ndarray, ends: np.ndarray, shares: np.ndarray
 ) -> tuple[Input, Coded]:
     """Rare peaks would leave a recording's quiet parts few levels, so clipping them may pay."""
-    raw = raw[:: -(-len(raw) // _INPUT_SAMPLES)]
+    raw = raw[:: ceil_div(len(raw), _INPUT_SAMPLES)]
     wanted = model.logits(model.entered(raw))
 
     def error(choice: tuple[Input, Coded]) -> float:

@@ -63,8 +63,7 @@ class Sums(Layer):
             rows = source.reshape(1, len(source), -1)
             return rows if places is None else rows[:, places]
         window = self.outline.window
-        padded = np.pad(source, ((0, 0), *window.padding, (0, 0)), constant_values=pad)
-        taps = [padded[:, *cells] for cells in window.slices(source.shape[1:-1])]
+        taps = list(reference.tap_cells(window, source, pad))
         if places is not None:
             chosen = np.unravel_index(places, taps[0].shape[:-1])
             taps = [tap[chosen] for tap in taps]

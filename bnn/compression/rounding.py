@@ -10,6 +10,7 @@ from scipy import linalg
 
 from bnn.compression.encodings import Encoding
 from bnn.network import Powers
+from bnn.pack.shape import ceil_div
 
 # Inputs whose covariance is held at once. Later ones take up what earlier ones leave.
 _MOST_INPUTS = 2560
@@ -49,7 +50,7 @@ def _together(
         lacking += sums - sums.mean(axis=0) - inputs @ weights.T
     # The input that varies most is rounded first, while the most others can make up for it.
     order = np.argsort(np.einsum("ij,ij->j", inputs, inputs), kind="stable")
-    for part in np.array_split(order, -(-len(order) // _MOST_INPUTS))[::-1]:
+    for part in np.array_split(order, ceil_div(len(order), _MOST_INPUTS))[::-1]:
         some = inputs.take(part, axis=1)
         factor = _factor(some)
         change = linalg.cho_solve((factor, True), some.T @ lacking, check_finite=False)

@@ -16,6 +16,7 @@ from bnn.compression.weights import Fitter
 from bnn.cpu.model import CpuModel
 from bnn.errors import BnnError
 from bnn.network import Graph, Scores, Weighted
+from bnn.pack.shape import ceil_div
 from bnn.plan.prepare import trimmed
 from bnn.progress import note
 
@@ -109,7 +110,7 @@ class Search:
             self._stored[layer.name] * self.fitter.powers(layer, count).bits
             for layer, count in zip(self.model.weighted, terms, strict=True)
         )
-        return sum(family.map_memory(-(-size // width), width)[0] for size in sizes)
+        return sum(family.map_memory(ceil_div(size, width), width)[0] for size in sizes)
 
     @cached_property
     def _stored(self) -> dict[str, int]:

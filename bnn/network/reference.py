@@ -105,7 +105,7 @@ def _(layer: Conv, source: np.ndarray) -> np.ndarray:
         2, 0, 3, 1
     )
     sums: Any = 0
-    taps = _taps(layer.window, source.astype(exact), layer.pad_value)
+    taps = tap_cells(layer.window, source.astype(exact), layer.pad_value)
     for cells, tap in zip(taps, weights.astype(exact, order="C"), strict=True):
         sums += cells.reshape(-1, groups, share).transpose(1, 0, 2) @ tap
     return np.moveaxis(sums, 0, 1).astype(np.int64).reshape(*cells.shape[:-1], layer.neurons)
@@ -115,8 +115,8 @@ def _(layer: Conv, source: np.ndarray) -> np.ndarray:
 def _(layer: Pool, source: np.ndarray) -> np.ndarray:
     if layer.mode == "max":
         fill = np.iinfo(np.int64).min if layer.pad_value is None else layer.pad_value
-        return reduce(np.maximum, _taps(layer.window, source, fill))
-    sums = reduce(np.add, _taps(layer.window, source, layer.pad_value or 0))
+        return reduce(np.maximum, tap_cells(layer.window, source, fill))
+    sums = reduce(np.add, tap_cells(layer.window, source, layer.pad_value or 0))
     lengths = source.shape[1:-1]
     return sums * (layer.multiple(lengths) // layer.counts(lengths))[..., None]
 
@@ -184,7 +184,7 @@ def _exact_type(layer: Weighted, source: np.ndarray, padding: int = 0) -> type:
     return np.float32 if reach < 2**24 else np.float64 if reach < 2**53 else np.int64
 
 
-def _taps(window: Window, source: np.ndarray, fill: int) -> Iterator[np.ndarray]:
+def tap_cells(window: Window, source: np.ndarray, fill: float) -> Iterator[np.ndarray]:
     """For each tap of the window, the cell that it meets at every position."""
     padded = np.pad(source, ((0, 0), *window.padding, (0, 0)), constant_values=fill)
     return (padded[:, *cells] for cells in window.slices(source.shape[1:-1]))

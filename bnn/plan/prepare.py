@@ -37,6 +37,8 @@ def trimmed(graph: Graph) -> Graph:
             last = min(int(live[::-1].argmax()), after // apart)
             kept.append(slice(first, len(live) - last))
             padding += [before - first * apart, after - last * apart]
+        if tuple(padding) == layer.padding:
+            return layer
         return replace(layer, weights=layer.weights[:, *kept], padding=tuple(padding))
 
     return replace(graph, layers=tuple(map(trim, graph.layers)))
