@@ -4,6 +4,7 @@ from bnn.network.chain import DenseChain, chain_graph, dense_chain
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
 from bnn.network.levels import Input, Requantise, Threshold
+from bnn.network.neurons import SPIKES, Neurons
 from bnn.network.powers import Powers
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
@@ -12,6 +13,7 @@ from bnn.network.weighted import Conv, Dense, Weighted
 
 __all__ = [
     "BINARY",
+    "SPIKES",
     "TERNARY",
     "Add",
     "Concat",
@@ -21,6 +23,7 @@ __all__ = [
     "Graph",
     "Input",
     "Layer",
+    "Neurons",
     "Pool",
     "Powers",
     "Ranks",

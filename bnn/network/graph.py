@@ -11,6 +11,7 @@ from typing import Any
 from bnn.errors import BnnError
 from bnn.network.layer import Layer
 from bnn.network.levels import Input
+from bnn.network.neurons import Neurons
 from bnn.network.values import MAX_TENSOR_VALUES, Tensor
 from bnn.network.weighted import Weighted
 
@@ -22,6 +23,9 @@ class Graph:
     `outputs` names the layers whose results leave the network; the first holds the class scores.
     `notes` is JSON data on where the network came from, and never affects a score.
     `front_end` is JSON data on how samples are cut from a file, such as a table's columns.
+
+    The layers of a spiking network say what happens in each frame of a clip. `boxes` is JSON data
+    on how a detector's outputs become boxes.
     """
 
     layers: tuple[Layer, ...]
@@ -29,6 +33,7 @@ class Graph:
     class_names: tuple[str, ...] = ()
     notes: Mapping[str, Any] = field(default_factory=dict)
     front_end: Mapping[str, Any] = field(default_factory=dict)
+    boxes: Mapping[str, Any] = field(default_factory=dict)
     tensors: Mapping[str, Tensor] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -38,6 +43,8 @@ class Graph:
         for layer in self.layers:
             if not isinstance(layer.name, str) or layer.name in tensors:
                 layer.refuse("needs a name of its own")
+            if not self.spiking:
+                _check_plain(layer)
             tensors[layer.name] = checked_result(layer, tensors)
         object.__setattr__(self, "tensors", tensors)
         if not self.outputs or not tensors.keys() >= set(self.outputs):
@@ -53,12 +60,18 @@ class Graph:
         return first
 
     @property
+    def spiking(self) -> bool:
+        return self.input.clips
+
+    @property
     def classes(self) -> int:
+        if self.boxes:
+            return len(self.class_names)
         return self.tensors[self.outputs[0]].channels
 
     @property
     def macs(self) -> int:
-        """Multiply-accumulates a sample."""
+        """Multiply-accumulates a sample, or a frame in which every neuron fires."""
         return sum(map(self.macs_of, self.layers))
 
     def macs_of(self, layer: Layer) -> int:
@@ -80,12 +93,19 @@ class Graph:
 
     def at_shape(self, shape: tuple[int, ...]) -> Graph:
         """The graph for raw samples of one shape, with no size left free."""
-        if shape == self.input.shape:
+        if shape == self.input.shape or self.spiking:
             return self
         return replace(self, layers=(replace(self.input, shape=shape), *self.layers[1:]))
 
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else str(label)
+
+
+def _check_plain(layer: Layer) -> None:
+    if isinstance(layer, Neurons):
+        layer.refuse("remembers earlier frames, so the network's input must take clips")
+    if isinstance(layer, Weighted) and layer.values.signed_bits > 16:
+        layer.refuse(f"has weights from {layer.values}, which do not fit 16 bits")
 
 
 def checked_result(layer: Layer, tensors: Mapping[str, Tensor]) -> Tensor:

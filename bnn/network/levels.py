@@ -26,6 +26,8 @@ class Input(Layer):
     `shape` is that of a raw sample. With `channels_first`, the result has its first axis last.
     `spans` holds, for each row of thresholds in turn, the least and the greatest raw value that
     its levels stand for. Values beyond them are clipped, and commands report that.
+
+    With `clips`, a raw sample is any number of frames, and `shape` is that of a frame.
     """
 
     kind = "input"
@@ -40,6 +42,7 @@ class Input(Layer):
     whole: bool = False
     channels_first: bool = False
     spans: tuple[float, ...] = ()
+    clips: bool = False
 
     def __post_init__(self) -> None:
         self._freeze("thresholds", np.float64, 2)
@@ -60,6 +63,8 @@ class Input(Layer):
             n is not None and (type(n) is not int or n < 1) for n in self.shape
         ):
             self.refuse(f"cannot have the shape {self.shape}")
+        if self.clips and (None in self.shape or self.thermometer):
+            self.refuse("takes clips, so it needs a fixed size and no thermometer code")
         *outer, channels = self.channels_last_shape
         if channels is None:
             self.refuse("needs a fixed number of channels")

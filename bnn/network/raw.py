@@ -38,6 +38,8 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         raise BnnError("The samples differ in shape. Pass one array.") from error
     if batch.dtype.kind not in "biuf":
         raise BnnError(f"The data must be real numbers, not {batch.dtype}.")
+    if layer.clips:
+        return _shaped_clips(layer, batch)
     if batch.shape[1:] == layer.shape:
         return batch
     if batch.shape[1:] == layer.channels_last_shape:
@@ -56,6 +58,17 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         f"The network takes samples of shape {layer.shape}, but the data has the shape "
         f"{batch.shape}. Pass one sample a row."
     )
+
+
+def _shaped_clips(layer: Input, batch: np.ndarray) -> np.ndarray:
+    """By (clip, frame). A lone clip is a batch of one."""
+    clips = batch[None] if batch.ndim == len(layer.shape) + 1 else batch
+    if clips.shape[2:] not in (layer.shape, layer.channels_last_shape) or not clips.shape[1]:
+        raise BnnError(
+            f"The network takes clips of one or more frames of shape {layer.shape}, but the data "
+            f"has the shape {batch.shape}. Pass it by clip, and then by frame."
+        )
+    return clips if clips.shape[2:] == layer.shape else np.moveaxis(clips, -1, 2)
 
 
 def check_range(layer: Input, low: float, high: float) -> None:
@@ -82,7 +95,7 @@ def clipped_shares(layer: Input, batch: np.ndarray) -> np.ndarray:
     """For each row of thresholds, the share of a checked batch's values beyond its span."""
     if not layer.spans or not batch.size:
         return np.zeros(len(layer.thresholds))
-    values = np.moveaxis(batch, 1, -1) if layer.channels_first else batch
+    values = np.moveaxis(batch, 1 + layer.clips, -1) if layer.channels_first else batch
     beyond = (values < np.array(layer.spans[::2])) | (values > np.array(layer.spans[1::2]))
     return beyond.reshape(-1, len(layer.thresholds)).mean(axis=0)
 

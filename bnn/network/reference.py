@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce, singledispatch
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bnn.errors import BnnError
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
 from bnn.network.levels import Input, Requantise, Threshold
+from bnn.network.neurons import Neurons
 from bnn.network.raw import checked_batch
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
@@ -31,22 +33,27 @@ def scores(graph: Graph, raw: ArrayLike) -> np.ndarray:
 
 
 def outputs(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
-    """Every output, by name."""
-    batch = checked_batch(graph.input, raw)
-    graph = graph.at_shape(batch.shape[1:])
-    chunk = max(1, _CHUNK_VALUES // sum(tensor.size or 0 for tensor in graph.tensors.values()))
-    parts: dict[str, list[np.ndarray]] = {name: [] for name in graph.outputs}
-    for samples in np.split(batch, range(chunk, len(batch), chunk)):
-        results = _run(graph, samples)
-        for name, part in parts.items():
-            part.append(results[name])
-    return {name: np.concatenate(part) for name, part in parts.items()}
+    """Every output, by name. That of a spiking network is the sum over a clip's frames."""
+    found = _results(graph, raw, graph.outputs)
+    return totals(graph, found) if graph.spiking else found
+
+
+def frames(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
+    """Every output of a spiking network, by (clip, frame)."""
+    return _results(graph, raw, graph.outputs)
+
+
+def totals(graph: Graph, by_frame: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Outputs by (clip, frame), summed over each clip."""
+    for name, values in by_frame.items():
+        if values.shape[1] * graph.tensors[name].values.magnitude >= 2**63:
+            raise BnnError(f"The sum of {name!r} over a clip can pass 63 bits. Use fewer frames.")
+    return {name: values.sum(axis=1, dtype=np.int64) for name, values in by_frame.items()}
 
 
 def trace(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
-    """Every layer's result, by name."""
-    batch = checked_batch(graph.input, raw)
-    return _run(graph.at_shape(batch.shape[1:]), batch)
+    """Every layer's result, by name. That of a spiking network is by (clip, frame)."""
+    return _results(graph, raw, [layer.name for layer in graph.layers])
 
 
 def encode(graph: Graph, raw: ArrayLike) -> np.ndarray:
@@ -55,12 +62,46 @@ def encode(graph: Graph, raw: ArrayLike) -> np.ndarray:
     return _flat(apply(graph.input, batch))
 
 
-def _run(graph: Graph, batch: np.ndarray) -> dict[str, np.ndarray]:
+def _results(graph: Graph, raw: ArrayLike, names: Sequence[str]) -> dict[str, np.ndarray]:
+    batch = checked_batch(graph.input, raw)
+    graph = graph.at_shape(batch.shape[1:])
+    chunk = max(1, _CHUNK_VALUES // sum(tensor.size or 0 for tensor in graph.tensors.values()))
+    run = _run_clips if graph.spiking else _run
+    parts = [run(graph, part, names) for part in np.split(batch, range(chunk, len(batch), chunk))]
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+
+def _run(
+    graph: Graph, batch: np.ndarray, names: Sequence[str], potentials: dict[str, Any] | None = None
+) -> dict[str, np.ndarray]:
     results: dict[str, np.ndarray] = {}
     for layer in graph.layers:
         sources = [results[name] for name in layer.sources] or [batch]
-        results[layer.name] = apply(layer, *sources)
-    return results
+        if isinstance(layer, Neurons):
+            assert potentials is not None
+            before = potentials.get(layer.name, 0)
+            results[layer.name], potentials[layer.name] = update(layer, sources[0], before)
+        else:
+            results[layer.name] = apply(layer, *sources)
+    return {name: results[name] for name in names}
+
+
+def _run_clips(graph: Graph, clips: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+    potentials: dict[str, Any] = {}
+    steps = [_run(graph, frame, names, potentials) for frame in clips.swapaxes(0, 1)]
+    return {name: np.stack([step[name] for step in steps], axis=1) for name in names}
+
+
+def update(layer: Neurons, source: np.ndarray, before: Any) -> tuple[np.ndarray, np.ndarray]:
+    """One frame of a batch: the result, and the potentials that it leaves."""
+    leaked = np.sign(before) * (np.abs(before) * layer.decay >> layer.decay_bits)
+    drive = (source << layer.lift) + layer.bias_at(source.shape[1:-1]) >> layer.shift
+    potentials = (leaked + drive).clip(layer.potentials.low, layer.potentials.high)
+    if not layer.fires:
+        return potentials, potentials
+    spikes = potentials >= layer.threshold
+    after_spike = layer.rest if layer.reset == "hard" else potentials - layer.threshold
+    return spikes.astype(np.int64), np.where(spikes, after_spike, potentials)
 
 
 @singledispatch
@@ -72,7 +113,7 @@ def apply(layer: Layer, *sources: np.ndarray) -> np.ndarray:
 @apply.register
 def _(layer: Input, source: np.ndarray) -> np.ndarray:
     if layer.channels_first:
-        source = np.moveaxis(source, 1, -1)
+        source = np.moveaxis(source, -len(layer.shape), -1)
     if layer.thermometer:
         codes = np.where(source[..., None] > layer.thresholds, 1, -1)
         return codes.reshape(*source.shape[:-1], math.prod(codes.shape[-2:]))

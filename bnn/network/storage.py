@@ -17,6 +17,7 @@ from bnn.files import StrPath, write_file
 from bnn.network.graph import Graph
 from bnn.network.layer import Layer
 from bnn.network.levels import Input, Requantise, Threshold
+from bnn.network.neurons import Neurons
 from bnn.network.scaling import Ranks, Rescale, Scores
 from bnn.network.spatial import Add, Concat, Pool, Reshape, Upsample
 from bnn.network.values import ValueSet
@@ -30,13 +31,15 @@ KINDS: dict[str, type[Layer]] = {
     layer.kind: layer
     for group in (
         (Input, Dense, Conv, Threshold, Requantise, Rescale, Scores, Ranks),
-        (Pool, Upsample, Reshape, Add, Concat),
+        (Pool, Upsample, Reshape, Add, Concat, Neurons),
     )
     for layer in group
 }
 
 # One key only: safetensors writes several in no fixed order, and files must be reproducible.
 _METADATA_KEY = "bnn"
+# Stored only where they are used, so that a release that lacks one opens the other files.
+_RECORDS = ("front_end", "boxes")
 
 
 def to_bytes(graph: Graph) -> bytes:
@@ -48,8 +51,7 @@ def to_bytes(graph: Graph) -> bytes:
         "class_names": graph.class_names,
         "notes": dict(graph.notes),
     }
-    if graph.front_end:
-        description["front_end"] = dict(graph.front_end)
+    description |= {key: dict(record) for key in _RECORDS if (record := getattr(graph, key))}
     return safetensors.numpy.save(tensors, {_METADATA_KEY: json.dumps(description)})
 
 
@@ -97,7 +99,7 @@ def _describe(layer: Layer, prefix: str, tensors: dict[str, np.ndarray]) -> dict
 def _read_graph(description: dict[str, Any], file: Any) -> Graph:
     if description["version"] > FORMAT_VERSION:
         raise _too_new(f"format version {description['version']}")
-    _need_known(description, {"version", "layers", "outputs", "class_names", "notes", "front_end"})
+    _need_known(description, {"version", "layers", "outputs", "class_names", "notes", *_RECORDS})
     if len(description["layers"]) > MAX_LAYERS:
         raise BnnError(f"It has more than the limit of {MAX_LAYERS} layers.")
     return Graph(
@@ -105,7 +107,7 @@ def _read_graph(description: dict[str, Any], file: Any) -> Graph:
         tuple(description["outputs"]),
         tuple(description["class_names"]),
         dict(description["notes"]),
-        dict(description.get("front_end", {})),
+        *(dict(description.get(key, {})) for key in _RECORDS),
     )
 
 
@@ -149,7 +151,7 @@ def _from_planes(planes: np.ndarray, values: ValueSet, shape: list[int]) -> np.n
 
 def _level_type(values: ValueSet) -> type:
     """Narrow types are quicker, as long as no step of the arithmetic wraps."""
-    return np.int8 if values.magnitude < 32 else np.int32
+    return np.int8 if values.magnitude < 32 else np.int32 if values.magnitude < 2**29 else np.int64
 
 
 def _need_known(description: dict[str, Any], known: set[str]) -> None:

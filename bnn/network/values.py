@@ -61,6 +61,16 @@ class ValueSet:
         """Bits that hold every value in two's complement."""
         return max(self.high, ~self.low, 0).bit_length() + 1
 
+    @property
+    def signed_type(self) -> type:
+        """The narrowest signed NumPy integer that holds every value."""
+        return np.min_scalar_type(-(1 << self.signed_bits - 1)).type
+
+    @property
+    def plain_bits(self) -> int:
+        """Bits that hold every value as it is: in two's complement only if one is negative."""
+        return self.signed_bits if self.low < 0 else max(1, self.high.bit_length())
+
     def holds(self, array: np.ndarray) -> bool:
         if array.min() < self.low or array.max() > self.high:
             return False

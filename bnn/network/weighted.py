@@ -14,7 +14,7 @@ from bnn.network.window import Windowed
 
 @dataclass(frozen=True, eq=False)
 class Weighted(Layer):
-    """`weights` has the neurons on its first axis. It is int8 where `values` fit, else int16.
+    """`weights` has the neurons on its first axis. Its type is the narrowest that `values` fit.
 
     With `terms`, each weight is a sum of at most so many signed powers of two, none of them larger
     than the largest of `values`.
@@ -42,9 +42,9 @@ class Weighted(Layer):
         return self.weights.size // self.neurons
 
     def _freeze_weights(self, *dimensions: int) -> None:
-        if self.values.signed_bits > 16:
-            self.refuse(f"has weights from {self.values}, which do not fit 16 bits")
-        self._freeze("weights", np.int8 if self.values.signed_bits <= 8 else np.int16, *dimensions)
+        if self.values.signed_bits > 62:
+            self.refuse(f"has weights from {self.values}, which do not fit 62 bits")
+        self._freeze("weights", self.values.signed_type, *dimensions)
         if not self.values.holds(self.weights):
             self.refuse(f"has weights that are not {self.values}")
         if type(self.terms) is not int or not 0 <= self.terms <= MAX_TERMS:
