@@ -66,7 +66,7 @@ def _cached(
 
 @cache
 def _sources() -> bytes:
-    return b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+    return b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def _template(parameters: int, arena: int, raw: int, results: int, samples: int) -> None:

@@ -11,7 +11,7 @@ from numba import types
 from bnn.cpu import simd
 from bnn.cpu.buffers import CACHE_LINE, aligned_zeros
 from bnn.cpu.compiling import READABLE_BYTES, entry_point
-from bnn.cpu.steps import NumPyStep, Step
+from bnn.cpu.steps import Linker, NumPyStep, Step
 
 # A group's tensors should stay in the second-level cache, unless the weights cannot either.
 _GROUP_BYTES = 2**18
@@ -35,7 +35,7 @@ class Program:
     ) -> None:
         self._encode, self._sample_bytes, self.width = encode, sample_bytes, width
         self._arenas: list[np.ndarray] = []
-        self._tables: list[np.ndarray] = []
+        self._linker = Linker()
         weights = sum(
             np.asarray(step.parameters.get("weights", 0)).nbytes
             for step in steps
@@ -88,22 +88,13 @@ class Program:
         return low, high
 
     def _linked(self, step: Step) -> tuple[int, int]:
-        """The addresses of the kernel and of its parameters."""
         samples = np.arange(self.group)[:, None]
         columns = [
             offsets + samples * (self._sample_bytes if stride is None else stride)
             for offsets, stride in step.columns
         ]
         given = {"cells": np.stack(columns, axis=-1), "count": columns[0].shape[1]}
-        values = [{**given, **step.parameters}[name] for name in step.kernel.parameters]
-        numbers = [self._kept(n) if isinstance(n, np.ndarray) else n for n in values]
-        return step.kernel.address, self._kept(np.array(numbers, np.int64))
-
-    def _kept(self, table: np.ndarray) -> int:
-        copy = aligned_zeros(table.nbytes)
-        copy.view(table.dtype).reshape(table.shape)[...] = table
-        self._tables.append(copy)
-        return copy.ctypes.data
+        return self._linker.link(step.kernel, {**given, **step.parameters})
 
 
 _MATRIX = types.int64[:, ::1]

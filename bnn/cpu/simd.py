@@ -148,6 +148,25 @@ def call(builder: ir.IRBuilder, function: ir.Value, numbers: ir.Value) -> None:
     builder.call(builder.inttoptr(function, kind.as_pointer()), arguments)
 
 
+@operation(types.void)
+def clear(builder: ir.IRBuilder, target: ir.Value, count: ir.Value) -> None:
+    """`target[:count] = 0`, for bytes."""
+    cgutils.memset(builder, target, count, 0)
+
+
+@operation(types.void)
+def copy(
+    builder: ir.IRBuilder,
+    target: ir.Value,
+    at: ir.Value,
+    source: ir.Value,
+    start: ir.Value,
+    count: ir.Value,
+) -> None:
+    """`target[at : at + count] = source[start : start + count]`, for bytes."""
+    cgutils.raw_memcpy(builder, builder.gep(target, [at]), builder.gep(source, [start]), count, 1)
+
+
 @operation(vector)
 def add_block(
     builder: ir.IRBuilder,

@@ -40,7 +40,7 @@ class Value:
 
     __add__, __sub__, __mul__ = _operator("add"), _operator("sub"), _operator("mul")
     __and__, __or__, __xor__ = _operator("and_"), _operator("or_"), _operator("xor")
-    __rshift__ = _operator("lshr")
+    __lshift__, __rshift__, signed_shift = _operator("shl"), _operator("lshr"), _operator("ashr")
     __gt__, __lt__ = _operator("icmp_signed", ">"), _operator("icmp_signed", "<")
     above_unsigned = _operator("icmp_unsigned", ">")
 
@@ -90,7 +90,7 @@ class Value:
 
     def popcounts(self) -> Value:
         kind = ir.FunctionType(self.raw.type, [self.raw.type])
-        name = f"llvm.ctpop.v{self.lanes}i{self.bits}"
+        name = f"llvm.ctpop.{f'v{self.lanes}' if self.lanes else ''}i{self.bits}"
         ctpop = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self._new(self.builder.call(ctpop, [self.raw]))
 

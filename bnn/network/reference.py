@@ -45,10 +45,15 @@ def frames(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
 
 def totals(graph: Graph, by_frame: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Outputs by (clip, frame), summed over each clip."""
-    for name, values in by_frame.items():
-        if values.shape[1] * graph.tensors[name].values.magnitude >= 2**63:
-            raise BnnError(f"The sum of {name!r} over a clip can pass 63 bits. Use fewer frames.")
+    check_totals(graph, next(iter(by_frame.values())).shape[1])
     return {name: values.sum(axis=1, dtype=np.int64) for name, values in by_frame.items()}
+
+
+def check_totals(graph: Graph, frames: int) -> None:
+    """Refuse clips so long that an output's sum might not fit."""
+    for name in graph.outputs:
+        if frames * graph.tensors[name].values.magnitude >= 2**63:
+            raise BnnError(f"The sum of {name!r} over a clip can pass 63 bits. Use fewer frames.")
 
 
 def trace(graph: Graph, raw: ArrayLike) -> dict[str, np.ndarray]:
