@@ -13,6 +13,7 @@ from bnn.errors import BnnError
 
 MAX_ARRAY_BYTES = 2 * 2**30
 MAX_CLASSES = 2**16
+UNLABELLED = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +21,27 @@ class Split:
     """Raw samples `x`, one a row, and their class indices `y`.
 
     From a table, they have the names of their `columns`, and `origins`: where each one lies, so
-    that a split can keep neighbours together.
+    that a split can keep neighbours together. Clips have the paths of their recordings as `files`.
     """
 
     x: np.ndarray
     y: np.ndarray
     origins: np.ndarray | None = None
     columns: tuple[str, ...] = ()
+    files: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def labelled(self) -> bool:
+        """Only clips for a simulation may lack labels. Then `y` is all `UNLABELLED`."""
+        return not (self.y == UNLABELLED).any()
+
     def take(self, rows: np.ndarray | slice) -> Split:
         origins = None if self.origins is None else self.origins[rows]
-        return Split(self.x[rows], self.y[rows], origins, self.columns)
+        files = None if self.files is None else self.files[rows]
+        return Split(self.x[rows], self.y[rows], origins, self.columns, files)
 
 
 @dataclass(frozen=True, eq=False)

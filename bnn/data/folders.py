@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -29,6 +30,20 @@ class TableFile:
     folder: str | None = None
 
 
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BnnError as error:
+        raise BnnError(f"Cannot use {path}. {error}") from error
+    except OSError as error:
+        raise BnnError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
+
+
+def numbers_by_value(name: str) -> tuple[bool, int, str]:
+    return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
+
+
 def visible(folder: Path) -> list[Path]:
     """Without what operating systems and open spreadsheets leave behind."""
     paths = (p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX", "~$")))
@@ -43,13 +58,19 @@ def is_signal(path: Path) -> bool:
     return path.suffix.lower() in (".wav", ".wave", ".mat", ".npy")
 
 
-def tables_below(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
-    """A recording counts as a table."""
+def files_below(
+    folder: Path, wanted: Callable[[Path], object], depth: int = _DEPTH
+) -> Iterator[Path]:
     for path in visible(folder):
         if path.is_dir():
-            yield from tables_below(path, depth - 1) if depth > 1 else ()
-        elif (is_table(path) or is_signal(path)) and path.is_file():
+            yield from files_below(path, wanted, depth - 1) if depth > 1 else ()
+        elif wanted(path) and path.is_file():
             yield path
+
+
+def tables_below(folder: Path) -> Iterator[Path]:
+    """A recording counts as a table."""
+    return files_below(folder, lambda path: is_table(path) or is_signal(path))
 
 
 def table_files(source: Path, prefer_tables: bool = False) -> list[TableFile]:

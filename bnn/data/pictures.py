@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 
 from bnn.data.cells import listed
 from bnn.data.dataset import check_size
-from bnn.data.folders import PARTS, visible
+from bnn.data.folders import PARTS, numbers_by_value, visible
 from bnn.errors import BnnError
 from bnn.progress import note
 
@@ -65,7 +65,7 @@ def read_class_folders(
 ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], list[str]]:
     """The `(x, y)` pairs and class names. By default they are grey unless one has colour."""
     files = class_files(folder)
-    names = sorted({name for classes in files.values() for name in classes}, key=_numbers_by_value)
+    names = sorted({name for classes in files.values() for name in classes}, key=numbers_by_value)
     if not names:
         return {}, []
     _note_strays(files)
@@ -102,10 +102,6 @@ def _classes_in(root: Path) -> dict[str, list[Path]]:
         if folder.is_dir()
     }
     return {name: paths for name, paths in classes.items() if paths}
-
-
-def _numbers_by_value(name: str) -> tuple[bool, int, str]:
-    return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
 
 
 @contextmanager

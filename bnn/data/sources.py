@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from bnn.data import built_in, front_end, tables
 from bnn.data.arrays import read_npz
 from bnn.data.cells import folded, listed
 from bnn.data.dataset import Dataset, checked_dataset
-from bnn.data.folders import is_signal, is_table, tables_below
+from bnn.data.folders import is_signal, is_table, naming, tables_below
 from bnn.data.idx import read_idx_folder
 from bnn.data.picture_input import as_raw, picture_form
 from bnn.data.pictures import class_files, read_class_folders
@@ -57,16 +55,6 @@ def load_for_network(source: DataLike, graph: Graph, label: str | None = None) -
             "with others. Give its path, so that they are matched by name."
         )
     return data
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except BnnError as error:
-        raise BnnError(f"Cannot use {path}. {error}") from error
-    except OSError as error:
-        raise BnnError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
 
 
 def _path_of(source: DataLike) -> Path | None:

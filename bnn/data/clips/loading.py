@@ -1,0 +1,144 @@
+"""Data sets of clips, from a folder of recordings or from arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bnn.data.arrays import read_npz
+from bnn.data.clips.audio import SOUND_SUFFIXES, read_sound, sound_clip
+from bnn.data.clips.events import EVENT_SUFFIXES, open_events
+from bnn.data.clips.frames import check_sensor, event_clip
+from bnn.data.clips.listing import Entry, kind_of, labelled, recordings_in
+from bnn.data.clips.settings import AUDIO, EVENTS, ClipSettings
+from bnn.data.dataset import UNLABELLED, Dataset, Split, check_size
+from bnn.data.folders import naming, numbers_by_value
+from bnn.errors import BnnError
+from bnn.files import StrPath
+from bnn.progress import note
+
+CHOICES = (
+    f"Give a folder of recordings ({', '.join(EVENT_SUFFIXES + SOUND_SUFFIXES[:1])}), unpacked, "
+    "or an .npz file of clips."
+)
+
+
+def load_clips(source: Dataset | StrPath, settings: ClipSettings | None = None) -> Dataset:
+    """Labelled clips, by (clip, frame), with the settings that made them as their front end."""
+    settings = settings or ClipSettings()
+    if isinstance(source, Dataset):
+        return _described(source, settings)
+    with naming(path := Path(source)):
+        if path.suffix.lower() == ".npz" and not path.is_dir():
+            return _described(read_npz(path), settings)
+        entries = entries_in(path, settings.kind)
+        if entries[0].label is None:
+            raise BnnError("Nothing names its recordings' classes. Give each class a subfolder.")
+        settings = _completed(settings, [entry.path for entry in entries], path)
+        return read_entries(path, entries, settings)
+
+
+def entries_in(folder: Path, kind: str | None) -> list[Entry]:
+    if not folder.exists():
+        raise BnnError(f"There is no such file or folder. {CHOICES}")
+    if not folder.is_dir() or not (paths := recordings_in(folder, kind)):
+        raise BnnError(f"It is no folder of recordings. {CHOICES}")
+    return labelled(folder, paths)
+
+
+def read_entries(
+    folder: Path, entries: Sequence[Entry], settings: ClipSettings, only: str | None = None
+) -> Dataset:
+    """With complete settings. `only` spares reading the other parts."""
+    names = sorted({entry.label for entry in entries if entry.label}, key=numbers_by_value)
+    places: dict[str | None, int] = {name: place for place, name in enumerate(names)}
+    splits = {}
+    for part in [only] if only else dict.fromkeys(entry.part for entry in entries):
+        paths = [entry.path for entry in entries if entry.part == part]
+        y = np.array([places.get(e.label, UNLABELLED) for e in entries if e.part == part], np.int64)
+        splits[part] = Split(read_clips(paths, settings, folder), y, files=np.array(paths, object))
+    train, name = splits.get("train") or splits.get("all"), folder.resolve().name
+    return Dataset(
+        name, train, splits.get("test"), tuple(names), "all" in splits, settings.record()
+    )
+
+
+def read_clips(paths: Sequence[Path], settings: ClipSettings, folder: Path = Path()) -> np.ndarray:
+    """A clip for each recording. A note tells of those that last much longer."""
+    assert settings.frames
+    shape = (len(paths), settings.frames, *settings.shape)
+    dtype = np.dtype(np.uint8 if settings.kind == EVENTS else np.float32)
+    check_size("Its clips", shape, dtype.itemsize)
+    clips, long = np.empty(shape, dtype), 0
+    for index, path in enumerate(paths):
+        with naming(path):
+            clips[index], share = _read_clip(path, settings)
+        long += share < 0.8
+    if long:
+        kept = "first frames" if settings.kind == EVENTS else "loudest stretch"
+        note(f"Longer than a clip, and cut to the {kept}: {long:,} of {len(paths):,} recordings.")
+    return clips
+
+
+def _read_clip(path: Path, settings: ClipSettings) -> tuple[np.ndarray, float]:
+    """And the share of the recording's time, as far as it was read, that the clip lasts."""
+    if (kind := kind_of(path)) != settings.kind:
+        raise BnnError(f"It holds {kind}, and the network takes {settings.kind}. Give it that.")
+    if kind == AUDIO:
+        assert settings.clip_ms
+        wave, rate = read_sound(path, settings.sample_rate)
+        return sound_clip(wave, settings), settings.clip_ms / 1000 * rate / len(wave)
+    file = open_events(path)
+    check_sensor(file, settings)
+    assert settings.frames
+    length, packets = settings.frames * settings.frame_us, []
+    span = 0
+    for events in file:
+        packets.append(events)
+        if (span := int(events["t"][-1] - packets[0]["t"][0])) > 2 * length:
+            break
+    return event_clip(packets, settings), length / max(1, span)
+
+
+def _completed(settings: ClipSettings, paths: list[Path], folder: Path) -> ClipSettings:
+    if kind_of(paths[0]) == AUDIO:
+        with naming(paths[0]):
+            rate = read_sound(paths[0])[1]
+        return settings.completed(AUDIO, sample_rate=rate)
+    settings = settings.completed(EVENTS)
+    if settings.size:
+        return settings
+    extents = []
+    for path in paths:
+        with naming(path):
+            extents.append(open_events(path).extent())
+    return replace(settings, size=tuple(np.max(extents, axis=0).tolist()))
+
+
+def _described(data: Dataset, settings: ClipSettings) -> Dataset:
+    """Settings cannot change clips that are made already, but may say how they were."""
+    split = data.train or data.test
+    assert split is not None
+    if split.x.ndim < 3:
+        raise BnnError(f"Its samples have the shape {split.x.shape}. Save them by (clip, frame).")
+    frames, *shape = split.x.shape[1:]
+    if data.front_end or not (settings.kind or settings.frames):
+        return data
+    if settings.kind == EVENTS and len(shape) == 3:
+        settings = settings.completed(EVENTS, frames=frames, size=tuple(shape[:2]))
+    elif settings.kind == AUDIO and settings.sample_rate and len(shape) == 2:
+        found = {"frames": frames, "rows": frames * shape[0], "coefficients": shape[1]}
+        settings = settings.completed(AUDIO, **found)
+    elif not settings.kind and settings.frames == frames:
+        return data
+    else:
+        settings = ClipSettings()
+    if settings.frames != frames or settings.shape != tuple(shape):
+        raise BnnError(
+            f"Its clips of the shape {split.x.shape[1:]} cannot have been made with these "
+            "settings. Leave them out."
+        )
+    return replace(data, front_end=settings.record())
