@@ -67,6 +67,15 @@ class Population:
         least, most = rising * low + falling * high, rising * high + falling * low
         return ValueSet(int(least.min()), int(most.max()))
 
+    @property
+    def working_bits(self) -> int:
+        """32 or 64: a processor's word that holds each step of the update, and every shift."""
+        neurons = self.neurons
+        bias = max(int(neurons.bias.max()), -int(neurons.bias.min()))
+        reach = (max(1, self.sums.magnitude) << neurons.lift) + bias + neurons.potentials.magnitude
+        needed = max(reach.bit_length() + 1, neurons.bits + neurons.decay_bits, neurons.shift + 1)
+        return 32 if needed <= 32 else 64
+
 
 @dataclass(frozen=True, eq=False)
 class Populations:
