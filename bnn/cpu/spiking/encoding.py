@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from bnn.cpu.encoding import byte_limits
+from bnn.cpu.finishes import level_table
 from bnn.network import SPIKES, Input, reference
 
 _BYTES = 256
@@ -13,7 +15,7 @@ class Encoder:
     def __init__(self, layer: Input, bits: int) -> None:
         self._layer, self._type = layer, np.dtype(f"i{bits // 8}")
         rows = len(layer.thresholds)
-        levels = (np.arange(_BYTES)[:, None] > layer.thresholds[..., None, :]).sum(axis=-1)
+        levels = level_table(byte_limits(layer), _BYTES)
         self._table = layer.values.members()[levels].astype(self._type).ravel()
         self._rows = np.arange(rows) * _BYTES if rows > 1 else None
         # A spike is one comparison, which is quickest between bytes.

@@ -1,4 +1,4 @@
-"""The kernels that list a map's events, and sum each neuron's window.
+"""The kernels that sum each neuron's window.
 
 A map holds a layer's values in row-major order: spikes as bytes, and others with 32 or 64 bits.
 Places are offsets into the arena. A vector may run past its map's end, or into values that are
@@ -18,81 +18,61 @@ SPIKE_BITS = 8
 POOL_LANES = 16
 # The numbers that describe a window's place along one axis.
 FIELDS = 4
-
-
-@dataclass(frozen=True)
-class ListEvents(Kernel):
-    """Lists `scale` times the index of each value that is not 0, as 32 bits.
-
-    `starts` gets the number of events in front of each cell of `cell` values, and then of all.
-    `places` holds, for each byte, `scale` times the places of its set bits.
-    """
-
-    bits: int
-    lanes: int
-
-    def emit(
-        self,
-        call: Call,
-        source: Value,
-        size: Value,
-        cell: Value,
-        scale: Value,
-        places: Value,
-        events: Value,
-        starts: Value,
-    ) -> None:
-        count, start = Variable(size.like(0)), Variable(call.arena + starts)
-        source, events = call.arena + source, call.arena + events
-        step = zeros(size, 32, 8) + scale * 8
-        with loop(0, size, cell) as first:
-            start.value.store(count.value.to(32))
-            start.value += 4
-            offset = Variable(step.like(first * scale))
-            with loop(first, first + cell, self.lanes) as index:
-                values = (source + index * (self.bits // 8)).load(self.bits, self.lanes)
-                found = values.above_unsigned(0).joined().to(64)
-                if self.lanes == 8:
-                    found &= (size.like(1) << (first + cell - index).at_most(8)) - 1
-                for lane in range(0, self.lanes, 8):
-                    byte = found >> lane & 255
-                    listed = (places + byte * 32).load(32, 8) + offset.value
-                    (events + count.value * 4).store(listed)
-                    count.value += byte.popcounts()
-                    offset.value += step
-        start.value.store(count.value.to(32))
+_LISTED_TOGETHER = 32
 
 
 @dataclass(frozen=True)
 class SumEvents(Kernel):
     """Adds a row of weights for each event in a window, for a tile of `lanes` neurons at a time.
 
-    Up to `most` events are summed with `part_bits`, the width of the weights, and then widened.
-    A spike is listed as an eighth of its row's offset, which an address scales at no cost.
+    For each row of windows, it lists the events of the band of the map that they cover: by cell of
+    `cell` values along a row, then by row, then by value. So a window's events are one run of the
+    list, unless it is dilated, and only one loop's end is mispredicted. `starts` gets the place in
+    the list of each cell's first event, and `band` the values that are not spikes.
 
-    `rows` and `columns` hold, for each window: the first and the end of its offsets in `starts`,
-    the offset of its weights, and the length of a run of events in `starts`.
+    For each window, `rows` holds the first and the end of its rows' offsets in the map, and the
+    index of the first one in a cell of the band. `columns` holds the first and the end of its
+    runs' offsets in `starts`, the offset of its weights, and the length of a run in `starts`.
     """
 
     lanes: int
     source_bits: int
-    part_bits: int
+    weight_bits: int
+    sum_bits: int
     bits: int
 
     @property
     def row_bytes(self) -> int:
-        return self.lanes * self.part_bits // 8
+        return self.lanes * self.weight_bits // 8
+
+    @property
+    def spikes(self) -> bool:
+        return self.source_bits == SPIKE_BITS
+
+    @property
+    def paired(self) -> bool:
+        """Whether a word holds the weight of a neuron in each half of the tile."""
+        return self.weight_bits < self.sum_bits
+
+    @property
+    def scale(self) -> int:
+        """A spike is listed as an eighth of its weights' offset, which an address scales freely."""
+        return self.row_bytes // 8 if self.spikes else 1
 
     def emit(
         self,
         call: Call,
         source: Value,
+        band: Value,
         events: Value,
         starts: Value,
+        set_bits: Value,
+        cell: Value,
+        cells: Value,
+        band_cell: Value,
         rows: Value,
         row_count: Value,
         row_step: Value,
-        row_skip: Value,
         columns: Value,
         column_count: Value,
         column_step: Value,
@@ -100,45 +80,95 @@ class SumEvents(Kernel):
         weights: Value,
         tiles: Value,
         tile_bytes: Value,
-        most: Value,
         channels: Value,
         sums: Value,
     ) -> None:
-        source, events, starts = call.arena + source, call.arena + events, call.arena + starts
-        # The last tile goes first, as it may run into the first of the next pixel.
-        with loop(0, tiles) as countdown:
-            tile = tiles - 1 - countdown
-            target = Variable(call.arena + sums + tile * (self.lanes * self.bits // 8))
-            with _windows(rows, row_count) as row, _windows(columns, column_count) as column:
-                total = Variable(zeros(tile, self.bits, self.lanes))
-                row_weights = Variable(weights + tile * tile_bytes + row[2] + column[2])
-                with loop(starts + row[0], starts + row[1], row_step, may_be_empty=True) as line:
-                    run_weights = Variable(row_weights.value)
-                    runs = (line + column[0], line + column[1], column_step)
+        source, band, events, starts = (call.arena + at for at in (source, band, events, starts))
+        row_sums, size = Variable(call.arena + sums), self.bits // 8
+        with _windows(rows, row_count) as row:
+            listed = Variable(events)
+            with loop(0, cells) as number:
+                (starts + number * 8).store(listed.value)
+                first = source + number * cell * (self.source_bits // 8)
+                index = Variable(number * band_cell + row[2])
+                with loop(first + row[0], first + row[1], row_step, may_be_empty=True) as values:
+                    self._list(values, cell, index.value, listed, set_bits, band)
+                    index.value += cell
+            (starts + cells * 8).store(listed.value)
+            # The last tile goes first, as it may run into the first of the next pixel.
+            with loop(0, tiles) as countdown:
+                tile = tiles - 1 - countdown
+                target = Variable(row_sums.value + tile * (self.lanes * size))
+                with _windows(columns, column_count) as column:
+                    total = _Total(self, tile)
+                    run_weights = Variable(weights + tile * tile_bytes + column[2])
+                    runs = (starts + column[0], starts + column[1], column_step)
                     with loop(*runs, may_be_empty=True) as run:
-                        first, end = (
-                            events + at.load(32).to(64) * 4 for at in (run, run + column[3])
-                        )
-                        with loop(first, end, most * 4, may_be_empty=True) as start:
-                            stop = end.at_most(start + most * 4)
-                            part = self._part(start, stop, run_weights.value, source)
-                            total.value += part.to(self.bits, signed=True)
+                        total.add(run.load(), (run + column[3]).load(), run_weights.value, band)
                         run_weights.value += column_skip
-                    row_weights.value += row_skip
-                target.value.store(total.value)
-                target.value += channels * (self.bits // 8)
+                    target.value.store(total.sums().to(self.bits, signed=True))
+                    target.value += channels * size
+            row_sums.value += column_count * channels * size
 
-    def _part(self, start: Value, stop: Value, weights: Value, source: Value) -> Value:
-        part = Variable(zeros(start, self.part_bits, self.lanes))
-        with loop(start, stop, 4) as event:
+    def _list(
+        self, source: Value, count: Value, first: Value, end: Variable, set_bits: Value, band: Value
+    ) -> None:
+        """`set_bits` holds, for each byte, `scale` times the places of its set bits."""
+        size, whole = self.source_bits // 8, count & -_LISTED_TOGETHER
+        offset = Variable(zeros(count, 32, 8) + first * self.scale)
+        for start, stop, lanes in ((0, whole, _LISTED_TOGETHER), (whole, count, 8)):
+            with loop(start, stop, lanes, may_be_empty=True) as index:
+                values = (source + index * size).load(self.source_bits, lanes)
+                if not self.spikes:
+                    (band + (first + index) * size).store(values)
+                found = values.above_unsigned(0).joined().to(64)
+                if stop is count:
+                    found &= (count.like(1) << (count - index).at_most(8)) - 1
+                for lane in range(0, lanes, 8):
+                    byte = found >> lane & 255
+                    end.value.store((set_bits + byte * 32).load(32, 8) + offset.value)
+                    end.value += byte.popcounts() * 4
+                    offset.value += 8 * self.scale
+
+
+class _Total:
+    """A tile's sums, in registers.
+
+    For spikes, a pair of 16-bit weights takes two additions and a shift. One sum is of the high
+    halves, and one of the whole words, whose low halves are stored 2^15 too large.
+    """
+
+    def __init__(self, kernel: SumEvents, beside: Value) -> None:
+        self._kernel, self._count = kernel, Variable(beside.like(0))
+        nothing = zeros(beside, kernel.sum_bits, kernel.lanes >> kernel.paired)
+        self._low, self._high = Variable(nothing), Variable(nothing)
+
+    def add(self, start: Value, stop: Value, weights: Value, band: Value) -> None:
+        kernel = self._kernel
+        self._count.value += stop - start >> 2
+        with loop(start, stop, 4, may_be_empty=True) as event:
             index = event.load(32).to(64)
-            if self.source_bits == SPIKE_BITS:
-                part.value += (weights + index * 8).load(self.part_bits, self.lanes)
+            place = weights + index * (kernel.row_bytes // kernel.scale)
+            row = place.load(kernel.sum_bits, kernel.lanes >> kernel.paired)
+            if kernel.spikes:
+                self._low.value += row
+                if kernel.paired:
+                    self._high.value += row.signed_shift(16)
+                return
+            value = (band + index * (kernel.source_bits // 8)).load(kernel.source_bits)
+            if kernel.paired:
+                for total, factor in ((self._low, value & 0xFFFF), (self._high, value << 16)):
+                    total.value += row.split(16).paired_products(row.like(factor).split(16))
             else:
-                value = (source + index * (self.source_bits // 8)).load(self.source_bits)
-                row = (weights + index * self.row_bytes).load(self.part_bits, self.lanes)
-                part.value += row * value.to(self.part_bits, signed=True)
-        return part.value
+                self._low.value += row * value.to(kernel.sum_bits, signed=True)
+
+    def sums(self) -> Value:
+        low, high = self._low.value, self._high.value
+        if not self._kernel.paired:
+            return low
+        if self._kernel.spikes:
+            low -= (high << 16) + (self._count.value << 15)
+        return low.picked(range(self._kernel.lanes), high)
 
 
 @dataclass(frozen=True)
