@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from bnn.api.evaluation import Evaluation, compare
 from bnn.api.network import Network
 from bnn.api.segmenting import evaluate_scenes
-from bnn.data import DataLike, Dataset, TableSettings, load_data
+from bnn.data import DataLike, Dataset, Split, TableSettings, load_clips, load_data, provenance
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, reference
@@ -19,10 +19,12 @@ from bnn.progress import note
 from bnn.raster.dataset import SceneSet, holds_scenes, load_scenes, refuse_unused
 from bnn.raster.pairs import refuse_as_classes
 from bnn.train.job import answers
-from bnn.train.prepare import Prepared, prepare
+from bnn.train.prepare import Prepared, divided, prepare
 from bnn.train.recipe import Recipe, load_recipe
 from bnn.train.run import Trained, run
 from bnn.train.settings import Bits
+from bnn.train.spiking import classes
+from bnn.train.spiking.run import train as train_spiking
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class TrainingResult:
 
     Both are measured on `count` held-out samples or pixels, as is `macro_f1`. `larq_model` takes
     the encoded input in flat rows: ±1, or the levels of `bnn.network.reference.encode`.
+
+    For a spiking network they are those in fixed point and in floats, and there is no Larq model.
+    `activity` has each layer's firing rate on training clips.
     """
 
     network: Network
@@ -40,6 +45,7 @@ class TrainingResult:
     count: int
     larq_model: Any
     macro_f1: float
+    activity: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -106,16 +112,23 @@ def train_network(
     bands: str | Sequence[str | int] | None = None,
     sensor: str | None = None,
     unlabelled: int | None = None,
+    frames: int | None = None,
+    frame_ms: float | None = None,
+    neuron: str | None = None,
+    formats: str | Sequence[str] | None = None,
     output: StrPath | None = None,
     checkpoint: StrPath | None = None,
     resume: bool = False,
 ) -> TrainingResult:
     """Train in two steps, lower the Larq model to integers, and check that the two agree.
 
-    `recipe` is a TOML file or a built-in name, and the keywords from `layers` to `unlabelled`
+    `recipe` is a TOML file or a built-in name, and the keywords from `layers` to `formats`
     override its settings of the same names; those from `label` on are in its `[table]`, and those
     from `bands` on in its `[raster]`. `epochs` counts both steps, and a `sparsity` makes the
     weights ternary.
+
+    A recipe with `[spiking]` trains a spiking network on clips, in one step. `frames` and
+    `frame_ms` are in its `[clips]`. See docs/spiking-training.md.
 
     The state is saved after each epoch in `checkpoint`, or else beside `output` until that is
     written. A run continues from a checkpoint of the same recipe and data. With `resume`, the
@@ -129,9 +142,15 @@ def train_network(
     changes |= {"window": window, "hop": hop, "split": split, "group": group, "time": time}
     changes |= {"decimate": decimate, "step": step}
     changes |= {"bands": bands, "sensor": sensor, "unlabelled": unlabelled}
+    changes |= {"frames": frames, "frame_ms": frame_ms, "neuron": neuron, "formats": formats}
     by_pixel = holds_scenes(data)
-    settings = load_recipe(recipe, "segment" if by_pixel else None).overridden(changes)
+    usual = "segment" if by_pixel else classes.usual_recipe(data)
+    settings = load_recipe(recipe, usual).overridden(changes)
     destination = Destination(output, checkpoint, resume)
+    if settings.spiking:
+        return _train_on_clips(settings, data, destination)
+    if usual and not by_pixel:
+        raise BnnError(f"Clips need a spiking network. Use the recipe {usual}, or add [spiking].")
     prepared = prepare(settings, data_for(settings, data, by_pixel))
     trained = run(prepared, destination.state, resume)
     test, validation_accuracy = measure(prepared, trained)
@@ -144,6 +163,46 @@ def train_network(
         test.count,
         trained.model,
         test.macro_f1,
+    )
+
+
+def _train_on_clips(
+    recipe: Recipe, source: DataLike | SceneSet, destination: Destination
+) -> TrainingResult:
+    if isinstance(source, SceneSet):
+        raise BnnError("A spiking network learns from clips, not from scenes. Use another recipe.")
+    data = load_clips(source, recipe.clips)
+    parts = divided(recipe, data)
+    plan = classes.prepare_clips(recipe, data, parts)
+    objective = classes.Classification(recipe, parts, data.classes)
+    trained = train_spiking(recipe, plan, objective, destination.state, destination.resume)
+    graph = replace(trained.graph, class_names=data.class_names, front_end=data.front_end)
+    names = [graph.class_name(label) for label in range(graph.classes)]
+
+    def measured(split: Split) -> tuple[Evaluation, float]:
+        fixed = compare(split.y, reference.scores(graph, split.x).argmax(axis=-1), names, {})
+        return fixed, classes.real_accuracy(trained.model.outputs, split)
+
+    validation_accuracy = None
+    if parts.validation:
+        validation, real = measured(parts.validation)
+        validation_accuracy = validation.accuracy
+        note(
+            f"Validation: {real:.2%} real-valued and {validation.accuracy:.2%} in fixed point, on "
+            f"{validation.count:,} clips."
+        )
+    test, real = measured(parts.test)
+    notes = {**graph.notes, "real_accuracy": real, "accuracy": test.accuracy}
+    notes[provenance.NOTES_KEY] = provenance.describe(data.name, parts.train, parts.test)
+    return TrainingResult(
+        destination.deliver(replace(graph, notes=notes)),
+        test.accuracy,
+        real,
+        validation_accuracy,
+        test.count,
+        None,
+        test.macro_f1,
+        {name: notes["activity"][name] for name in plan.shapes if name not in plan.outputs},
     )
 
 

@@ -31,6 +31,10 @@ def _encoding(text: str) -> Any:
     return typer.Option(metavar="N", help=text, rich_help_panel="Widths")
 
 
+def _spiking(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Spiking networks")
+
+
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file.")]
 RecipeName = Annotated[str | None, typer.Argument(help="A TOML file or a built-in name.")]
 Layers = Annotated[str | None, typer.Option(help="Hidden layers, like 256,256 or c32,p,c64,p,128.")]
@@ -98,12 +102,18 @@ def train(
     bands: options.Bands = None,
     sensor: options.Sensor = None,
     unlabelled: options.Unlabelled = None,
+    frames: Annotated[int | None, _spiking("The frames of a clip.")] = None,
+    frame_ms: Annotated[float | None, _spiking("Milliseconds of events in a frame.")] = None,
+    neuron: Annotated[str | None, _spiking("if, lif or plif.")] = None,
+    formats: Annotated[
+        list[str] | None, _spiking("Like Q8.8, or conv1=Q2.6/Q8.8 for one layer.", "--format")
+    ] = None,
     validation: Validation = None,
     checkpoint: Checkpoint = None,
     resume: Resume = False,
     as_json: Json = False,
 ) -> None:
-    """Train a real-valued network, then a bitwise one from it."""
+    """Train a real-valued network, then a bitwise or a fixed-point spiking one from it."""
     result = bnn.train_network(
         recipe,
         data=data,
@@ -123,15 +133,25 @@ def train(
         bands=bands,
         sensor=sensor,
         unlabelled=unlabelled,
+        frames=frames,
+        frame_ms=frame_ms,
+        neuron=neuron,
+        formats=formats or None,
         output=output,
         checkpoint=checkpoint,
         resume=resume,
     )
-    figures = ("accuracy", "real_accuracy", "validation_accuracy", "macro_f1", "count")
+    figures = ["accuracy", "real_accuracy", "validation_accuracy", "macro_f1", "count"]
+    form = "in fixed point" if result.activity else "bitwise"
+    lines = [_accuracies(result.real_accuracy, result.accuracy, result.count, form)]
+    if result.activity:
+        figures.append("activity")
+        shares = (f"{name} {share:.1%}" for name, share in result.activity.items())
+        lines.append(f"Activity: {', '.join(shares)}")
     report(
         {name: getattr(result, name) for name in figures} | {"files": [output]},
         as_json,
-        [_accuracies(result.real_accuracy, result.accuracy, result.count), f"Wrote {output}."],
+        [*lines, f"Wrote {output}."],
     )
 
 
@@ -212,9 +232,9 @@ def _bits(text: str | None) -> int | str | None:
     return int(text) if text and text.isdecimal() and len(text) < 10 else text and text.lower()
 
 
-def _accuracies(real: float | None, bitwise: float, count: int) -> str:
+def _accuracies(real: float | None, exact: float, count: int, form: str = "bitwise") -> str:
     first = "" if real is None else f"{real:.2%} real-valued, "
-    return f"Accuracy on {count:,} held-out samples: {first}{bitwise:.2%} bitwise"
+    return f"Accuracy on {count:,} held-out samples: {first}{exact:.2%} {form}"
 
 
 COMMANDS = (quickstart, train, distill)

@@ -7,17 +7,18 @@ import numpy as np
 from bnn.backend import keras, larq, tf
 
 
-class _AsFullConvolution:
+def full_kernel(kernel: tf.Tensor, groups: int) -> tf.Tensor:
     """A full kernel that is 0 outside the groups trains about 15 times faster than groups do."""
+    *window, share, neurons = kernel.shape
+    inside = np.kron(np.eye(groups), np.ones((share, neurons // groups)))
+    return tf.tile(kernel, [*(1 for _ in window), groups, 1]) * tf.cast(inside, kernel.dtype)
 
+
+class _AsFullConvolution:
     groups: int
 
     def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        *window, share, neurons = kernel.shape
-        inside = np.kron(np.eye(self.groups), np.ones((share, neurons // self.groups)))
-        full = tf.tile(kernel, [*(1 for _ in window), self.groups, 1]) * tf.cast(
-            inside, kernel.dtype
-        )
+        full = full_kernel(kernel, self.groups)
         return super().convolution_op(inputs, full)  # type: ignore[misc]
 
     # Keras sends grouped convolutions through XLA, which a full one does not need.

@@ -16,6 +16,8 @@ from bnn.train.recipe import Recipe
 if TYPE_CHECKING:
     from bnn.train.supply import Supply
 
+SECONDS_BETWEEN_NOTES = 2
+
 # Short runs get smaller batches, so that they still have about this many updates.
 _LEAST_BATCHES = 1000
 _LEAST_BATCH_SIZE = 16
@@ -46,13 +48,16 @@ class Job:
 
     @property
     def batch_size(self) -> int:
-        count = len(self.supply)
-        fitting = max(_LEAST_BATCH_SIZE, count * self.recipe.epochs // _LEAST_BATCHES)
-        return min(self.recipe.batch_size, fitting, count)
+        return fitting_batch_size(self.recipe, len(self.supply))
 
     @property
     def batches_per_epoch(self) -> int:
         return len(self.supply) // self.batch_size
+
+
+def fitting_batch_size(recipe: Recipe, count: int) -> int:
+    fitting = max(_LEAST_BATCH_SIZE, count * recipe.epochs // _LEAST_BATCHES)
+    return min(recipe.batch_size, fitting, count)
 
 
 def answers(samples: Samples, score: Teach, chunk: int) -> tuple[np.ndarray, np.ndarray]:

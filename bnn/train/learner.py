@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from bnn.backend import keras, larq, tf
-from bnn.errors import BnnError
 from bnn.train import models, speed
 from bnn.train.job import Job
 from bnn.train.loss import Loss
+from bnn.train.optimizing import cosine_adam, restore
 from bnn.train.quantizers import LearningSign
 
 # Biases count in units of a sum and the temperature in powers of e, so both need larger steps.
 _BIAS_SPEED = 10
-_WARMUP_SHARE = 0.02
 _BOP_THRESHOLD = 1e-6
 _BOP_RATE = 1e-3
 
@@ -35,7 +34,7 @@ class Learner:
         flipped = models.binary_kernels(model, job.plan) if bitwise and recipe.bop else []
         others = [v for v in model.trainable_variables if not any(v is n for n in biases + flipped)]
         self._groups = [others, [*biases, *self._log_factors]]
-        self._optimizers: list[Any] = [_adam(rate, batches), _adam(rate * _BIAS_SPEED, batches)]
+        self._optimizers: list[Any] = [cosine_adam(rate * n, batches) for n in (1, _BIAS_SPEED)]
         self._variables = [*model.variables, *self._log_factors]
         for optimizer, group in zip(self._optimizers, self._groups, strict=True):
             optimizer.build(group)
@@ -49,10 +48,7 @@ class Learner:
         return [variable.numpy() for variable in self._variables]
 
     def restore(self, state: list[np.ndarray]) -> None:
-        if [value.shape for value in state] != [tuple(v.shape) for v in self._variables]:
-            raise BnnError("The checkpoint was written by another release. Remove it.")
-        for variable, value in zip(self._variables, state, strict=True):
-            variable.assign(value)
+        restore(self._variables, state)
 
     def finish(self) -> None:
         """Move the learned factors into the model."""
@@ -85,11 +81,3 @@ class Learner:
         for optimizer, slopes, group in zip(self._optimizers, gradients, self._groups, strict=True):
             optimizer.apply_gradients(zip(slopes, group, strict=True))
         return loss
-
-
-def _adam(rate: float, batches: int) -> keras.optimizers.Adam:
-    warmup = int(batches * _WARMUP_SHARE)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        rate / 10, batches - warmup, warmup_target=rate, warmup_steps=warmup
-    )
-    return keras.optimizers.Adam(schedule if warmup else rate)

@@ -84,12 +84,14 @@ class Plan:
 
 def make_plan(recipe: Recipe, input_layer: Input, classes: int, by_pixel: bool = False) -> Plan:
     """With `by_pixel`, an output is a 1 × 1 convolution, which labels every pixel."""
+    if recipe.spiking:
+        raise BnnError("A spiking recipe learns from the labels of clips. Use it with bnn train.")
     tensors = {INPUT: checked_result(input_layer, {})}
-    _check_size(input_layer, tensors[INPUT])
+    check_size(input_layer, tensors[INPUT])
     spreads = {INPUT: _spread(tensors[INPUT])}
     nodes: list[Node] = []
     weights = 0
-    for number, spec in enumerate(_named(recipe.specs), 1):
+    for number, spec in enumerate(named_specs(recipe.specs), 1):
         assert spec.name and spec.sources
         weight_bits = activation_bits = None
         if spec.kind in ("dense", "conv", "output"):
@@ -101,10 +103,10 @@ def make_plan(recipe: Recipe, input_layer: Input, classes: int, by_pixel: bool =
             )
         source = tensors[spec.sources[0]]
         shaped = _by_pixel(spec, source, input_layer, classes) if by_pixel else spec
-        layer = _stand_in(shaped, source, weight_bits, classes, MAX_WEIGHTS - weights)
-        weights += _trained_weights(layer)
+        layer = stand_in(shaped, source, weight_bits, classes, MAX_WEIGHTS - weights)
+        weights += trained_weights(layer)
         result = checked_result(layer, tensors)
-        _check_size(layer, result)
+        check_size(layer, result)
         if spec.size == GLOBAL:
             result = replace(result, shape=(result.channels,))
         spread = max(spreads[name] for name in layer.sources)
@@ -121,7 +123,7 @@ def make_plan(recipe: Recipe, input_layer: Input, classes: int, by_pixel: bool =
     return _pooled_first(plan) if recipe.batch_norm else plan
 
 
-def _named(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
+def named_specs(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
     """Every layer with its name and sources, and an output at the end."""
     if not specs or specs[-1].kind != "output":
         specs = [*specs, LayerSpec("output")]
@@ -156,7 +158,7 @@ def _by_pixel(spec: LayerSpec, source: Tensor, input_layer: Input, classes: int)
     return replace(spec, kind="conv", channels=classes, size=1)
 
 
-def _stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, room: int) -> Layer:
+def stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, room: int) -> Layer:
     """`room` is the number of weights left under the limit."""
     assert spec.name and spec.sources
     place = (spec.name, spec.sources)
@@ -228,12 +230,12 @@ def _each_axis(spec: LayerSpec, sizes: Sizes, lengths: tuple[int, ...]) -> tuple
     return sizes
 
 
-def _check_size(layer: Layer, result: Tensor) -> None:
+def check_size(layer: Layer, result: Tensor) -> None:
     if (result.size or 0) > MAX_VALUES:
         layer.refuse(f"gives more than the limit of {MAX_VALUES:,} values a sample")
 
 
-def _trained_weights(layer: Layer) -> int:
+def trained_weights(layer: Layer) -> int:
     """A grouped convolution is trained as a full one."""
     if not isinstance(layer, Weighted):
         return 0

@@ -93,7 +93,7 @@ def prepare_samples(recipe: Recipe, data: Dataset, parts: Parts) -> Prepared:
     job = _checked(Job(recipe, plan, Varied(recipe, train, data.classes), test, validation))
     _describe(input_layer, bool(pixels))
     for split, what in ((train, "training"), (test, "held-out")):
-        _report_clipping(input_layer, split, what, data)
+        report_clipping(input_layer, split, what, data)
     notes = {provenance.NOTES_KEY: provenance.describe(data.name, train, test)}
     return Prepared(job, data, (train.x, train.y, test.x, test.y), notes, data.front_end)
 
@@ -140,7 +140,7 @@ def _describe(layer: Input, pixels: bool) -> None:
     note(f"Samples have the shape {' x '.join(map(str, layer.shape))}. Each value becomes {form}.")
 
 
-def _report_clipping(layer: Input, split: Split, what: str, data: Dataset) -> None:
+def report_clipping(layer: Input, split: Split, what: str, data: Dataset) -> None:
     shares = clipped_shares(layer, split.x)
     if not shares.any():
         return

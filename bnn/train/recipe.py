@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import json
-import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from bnn.data import TableSettings
+from bnn.data import ClipSettings, TableSettings
 from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
 from bnn.raster.settings import RasterSettings
 from bnn.train.layer_spec import LayerSpec, read_layer
-from bnn.train.settings import WIDTHS, Bits, check_keys, is_width, with_both_widths
+from bnn.train.settings import (
+    WIDTHS,
+    Bits,
+    check_choices,
+    check_keys,
+    check_ranges,
+    is_number,
+    is_width,
+    refuse_setting,
+    with_both_widths,
+)
 from bnn.train.short_form import parse_layers
+from bnn.train.spiking.settings import SpikingSettings
 
 MAX_RECIPE_BYTES = 2**16
 MAX_HIDDEN_LAYERS = 64
@@ -48,7 +58,14 @@ _RANGES = {
 }
 _SWITCHES = ("batch_norm", "mirror", "peaked_gradient", "bop", "recalibrate")
 _OPTIONAL_SWITCHES = ("xla", "bfloat16")
-_SECTIONS = {"table": TableSettings, "raster": RasterSettings}
+_SECTIONS = {"table": TableSettings, "raster": RasterSettings, "clips": ClipSettings}
+# Each of these makes a recipe one of another kind.
+_OPTIONAL_SECTIONS: dict[str, type] = {"spiking": SpikingSettings}
+_NOT_FOR_SPIKING = (
+    *("weights", "sparsity", "weight_bits", "activation_bits", "input_threshold", "thermometer"),
+    *("real_inputs", "real_share", "real_learning_rate", "scenes", "input_shape", "gradual"),
+    *("peaked_gradient", "bop", "teacher_weight", "temperature", "xla", "bfloat16"),
+)
 
 
 @dataclass(frozen=True)
@@ -94,21 +111,28 @@ class Recipe:
     temperature: float = 2.0
     xla: bool | None = None
     bfloat16: bool | None = None
+    clips: ClipSettings = field(default_factory=ClipSettings)
+    spiking: SpikingSettings | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", self._read_layers())
-        for key, kind in _SECTIONS.items():
-            if isinstance(section := getattr(self, key), Mapping):
+        for key, kind in (_SECTIONS | _OPTIONAL_SECTIONS).items():
+            if (section := getattr(self, key)) is None and key in _OPTIONAL_SECTIONS:
+                continue
+            if isinstance(section, Mapping):
                 check_keys(section, [each.name for each in fields(kind)])
                 object.__setattr__(self, key, kind(**section))
             if not isinstance(getattr(self, key), kind):
-                self._refuse(key, f"a section, [{key}]")
+                refuse_setting(self, key, f"a section, [{key}]")
         if (shape := self.input_shape) is not None:
             listed = isinstance(shape, list | tuple) and 1 <= len(shape) <= 3
             if not listed or not all(type(size) is int and size > 0 for size in shape):
-                self._refuse("input_shape", "1 to 3 sizes with the channels last, like [28, 28, 1]")
+                refuse_setting(
+                    self, "input_shape", "1 to 3 sizes with the channels last, like [28, 28, 1]"
+                )
             object.__setattr__(self, "input_shape", tuple(shape))
         self._check_values()
+        self._check_kind()
         if self.weights == "ternary" and self.weight_bits not in (1, "ternary"):
             raise BnnError(f"Weights cannot be ternary and of {self.weight_bits} bits. Choose one.")
         if len(given := [key for key in _ENCODINGS if getattr(self, key) is not None]) > 1:
@@ -145,26 +169,32 @@ class Recipe:
         Those of a section go by their plain names.
         """
         changes = with_both_widths({k: v for k, v in options.items() if v is not None})
-        table, raster = (
-            {each.name: changes.pop(each.name) for each in fields(kind) if each.name in changes}
-            for kind in _SECTIONS.values()
-        )
+        sections = {
+            key: {
+                each.name: changes.pop(each.name) for each in fields(kind) if each.name in changes
+            }
+            for key, kind in _SECTIONS.items()
+        }
+        if spiking := {key: changes.pop(key) for key in ("neuron", "formats") if key in changes}:
+            if not self.spiking:
+                raise BnnError("Neurons and formats are for a spiking recipe, such as spiking.")
+            changes["spiking"] = self.spiking.overridden(**spiking)
         if changes.keys() & _ENCODINGS:
             changes = dict.fromkeys(_ENCODINGS) | changes
         if "sparsity" in changes:
             changes = {"weights": "ternary", "weight_bits": 1} | changes
         elif "weight_bits" in changes:
             changes["weights"] = "binary"
-        if "window" in table:
-            table = {"hop": None} | table
-        changes |= {"table": replace(self.table, **table), "raster": replace(self.raster, **raster)}
+        if "window" in sections["table"]:
+            sections["table"].setdefault("hop", None)
+        changes |= {key: replace(getattr(self, key), **own) for key, own in sections.items()}
         return replace(self, **changes)
 
     def _read_layers(self) -> tuple[int | LayerSpec, ...]:
         given: Any = self.layers
         entries = parse_layers(given) if isinstance(given, str) else given
         if not isinstance(entries, list | tuple) or len(entries) > MAX_HIDDEN_LAYERS:
-            self._refuse("layers", f"a list of up to {MAX_HIDDEN_LAYERS} hidden layers")
+            refuse_setting(self, "layers", f"a list of up to {MAX_HIDDEN_LAYERS} hidden layers")
         layers: list[int | LayerSpec] = []
         for number, entry in enumerate(entries, 1):
             if isinstance(entry, LayerSpec | Mapping):
@@ -173,32 +203,38 @@ class Recipe:
             elif type(entry) is int and entry > 0:
                 layers.append(entry)
             else:
-                self._refuse("layers", 'whole numbers above 0, tables, or one text like "c32,p,64"')
+                refuse_setting(
+                    self, "layers", 'whole numbers above 0, tables, or one text like "c32,p,64"'
+                )
         return tuple(layers)
 
     def _check_values(self) -> None:
         for key in ("weight_bits", "activation_bits"):
             if not is_width(getattr(self, key)):
-                self._refuse(key, WIDTHS)
-        for key, choices in _CHOICES.items():
-            if getattr(self, key) not in choices:
-                self._refuse(key, " or ".join(map(repr, choices)))
-        for key, (least, most) in (_WHOLE_RANGES | _OPTIONAL_WHOLE_RANGES).items():
-            if key in _OPTIONAL_WHOLE_RANGES and getattr(self, key) is None:
-                continue
-            if type(getattr(self, key)) is not int or not least <= getattr(self, key) <= most:
-                self._refuse(key, f"a whole number from {least} to {most}")
-        for key, (low, high) in _RANGES.items():
-            if not _is_number(getattr(self, key)) or not low <= getattr(self, key) <= high:
-                self._refuse(key, f"a number from {low:g} to {high:g}")
+                refuse_setting(self, key, WIDTHS)
+        check_choices(self, _CHOICES)
+        given = {
+            k: ends for k, ends in _OPTIONAL_WHOLE_RANGES.items() if getattr(self, k) is not None
+        }
+        check_ranges(self, _WHOLE_RANGES | given, whole=True)
+        check_ranges(self, _RANGES)
         for key in (*_SWITCHES, *(k for k in _OPTIONAL_SWITCHES if getattr(self, k) is not None)):
             if type(getattr(self, key)) is not bool:
-                self._refuse(key, "true or false")
-        if self.input_threshold is not None and not _is_number(self.input_threshold):
-            self._refuse("input_threshold", "a number")
+                refuse_setting(self, key, "true or false")
+        if self.input_threshold is not None and not is_number(self.input_threshold):
+            refuse_setting(self, "input_threshold", "a number")
 
-    def _refuse(self, key: str, wanted: str) -> NoReturn:
-        raise BnnError(f"The setting {key} must be {wanted}, not {getattr(self, key)!r}.")
+    def _check_kind(self) -> None:
+        if not self.spiking:
+            if self.clips != ClipSettings():
+                raise BnnError("Only a spiking network takes clips. Use a recipe with [spiking].")
+            return
+        for key in (*_NOT_FOR_SPIKING, "table", "raster"):
+            if getattr(self, key) != getattr(Recipe(), key):
+                raise BnnError(
+                    f"The setting {key} is not for spiking networks. Leave it out; "
+                    "docs/spiking-training.md lists theirs."
+                )
 
 
 def load_recipe(source: Recipe | StrPath | None = None, usual: str | None = None) -> Recipe:
@@ -239,7 +275,3 @@ def _from_settings(settings: dict[str, Any]) -> Recipe:
     if "sparsity" in settings and "ternary" not in widths:
         raise BnnError('Only ternary weights have a sparsity. Add weights = "ternary".')
     return recipe
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and type(value) is not bool and abs(value) < math.inf

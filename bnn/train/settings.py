@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from bnn.errors import BnnError
 from bnn.network import BINARY, TERNARY, ValueSet
@@ -48,6 +49,30 @@ def check_keys(settings: Collection[str], known: Collection[str]) -> None:
     for key in settings:
         if key not in known:
             raise BnnError(f"There is no setting {key!r}. Use {nearest(key, known)}.")
+
+
+def check_choices(settings: object, choices: Mapping[str, tuple[str, ...]]) -> None:
+    for key, allowed in choices.items():
+        if getattr(settings, key) not in allowed:
+            refuse_setting(settings, key, " or ".join(map(repr, allowed)))
+
+
+def check_ranges(
+    settings: object, ranges: Mapping[str, tuple[float, float]], whole: bool = False
+) -> None:
+    for key, (low, high) in ranges.items():
+        value = getattr(settings, key)
+        if not (type(value) is int if whole else is_number(value)) or not low <= value <= high:
+            kind, form = ("whole number", "d") if whole else ("number", "g")
+            refuse_setting(settings, key, f"a {kind} from {low:{form}} to {high:{form}}")
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and type(value) is not bool and abs(value) < math.inf
+
+
+def refuse_setting(settings: object, key: str, wanted: str) -> NoReturn:
+    raise BnnError(f"The setting {key} must be {wanted}, not {getattr(settings, key)!r}.")
 
 
 def nearest(word: object, known: Collection[str]) -> str:

@@ -14,7 +14,7 @@ from bnn.backend import keras, tf
 from bnn.progress import note
 from bnn.train import encoding, models, variables
 from bnn.train.checkpoint import State
-from bnn.train.job import Job, Teach, accuracy
+from bnn.train.job import SECONDS_BETWEEN_NOTES, Job, Teach, accuracy
 from bnn.train.learner import Learner
 from bnn.train.lessons import Lessons
 from bnn.train.quantizers import Form
@@ -23,7 +23,6 @@ Encoder = Callable[[np.ndarray], np.ndarray]
 
 _BATCHES_BETWEEN_SPARSITY_FIXES = 16
 _STATISTICS_SAMPLES = 10_000
-_SECONDS_BETWEEN_NOTES = 2
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def _run_step(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> N
         done = stop
         if job.checkpoint:
             job.checkpoint.save(State(done, learner.state(), step.real_accuracy))
-        if done == batches.stop or time.monotonic() - noted > _SECONDS_BETWEEN_NOTES:
+        if done == batches.stop or time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
             name = _step_name(job) if step.bitwise else "real-valued"
             note(f"Epoch {epoch + 1} of {recipe.epochs}, {name}: loss {np.mean(losses):.4f}")
             noted = time.monotonic()

@@ -1,0 +1,1 @@
+"""Training spiking networks. See docs/spiking-training.md."""
