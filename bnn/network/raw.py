@@ -13,11 +13,14 @@ from bnn.network.levels import Input
 _CHUNK_VALUES = 2**20
 
 
-def checked_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
-    """Raw data as a batch of the input's shape, in its own number type."""
+def checked_batch(layer: Input, raw: ArrayLike, may_be_faint: bool = False) -> np.ndarray:
+    """Raw data as a batch of the input's shape, in its own number type.
+
+    One frame of a clip `may_be_faint`: that none of its values passes 1 says nothing of its scale.
+    """
     batch = shaped_batch(layer, raw)
     if batch.size:
-        check_range(layer, batch.min().item(), batch.max().item())
+        check_range(layer, batch.min().item(), batch.max().item(), may_be_faint)
         parts = np.array_split(batch, batch.size // _CHUNK_VALUES + 1) if layer.whole else []
         if batch.dtype.kind == "f" and any((part != part.round()).any() for part in parts):
             raise BnnError(
@@ -71,7 +74,7 @@ def _shaped_clips(layer: Input, batch: np.ndarray) -> np.ndarray:
     return clips if clips.shape[2:] == layer.shape else np.moveaxis(clips, -1, 2)
 
 
-def check_range(layer: Input, low: float, high: float) -> None:
+def check_range(layer: Input, low: float, high: float, may_be_faint: bool = False) -> None:
     """Refuse a batch whose least and greatest values show that it is not raw data."""
     if not (math.isfinite(low) and math.isfinite(high)):
         raise BnnError("The data holds NaN or infinity. Remove or fill those values.")
@@ -79,7 +82,7 @@ def check_range(layer: Input, low: float, high: float) -> None:
         return
     least, most = layer.raw_range
     normalised = low >= 0 and 0 < high <= 1 and looks_blank_when_normalised(layer)
-    if low < least or high > most or normalised:
+    if low < least or high > most or (normalised and not may_be_faint):
         raise BnnError(
             f"The network takes raw values from {least:g} to {most:g}, but the data runs from "
             f"{low:g} to {high:g}. Pass it unscaled."

@@ -29,7 +29,7 @@ class Stream:
 
     def step(self, frame: ArrayLike) -> dict[str, np.ndarray]:
         """Every output for one more raw frame."""
-        clip = checked_batch(self._input, [[frame]])
+        clip = checked_batch(self._input, [[frame]], may_be_faint=True)
         results = self._program.run(clip, self._arena, by_frame=False, afresh=self._afresh)
         self._afresh = False
         return self._program.named(results[0])

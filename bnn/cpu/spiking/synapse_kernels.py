@@ -16,6 +16,7 @@ from bnn.cpu.vectors import Value, Variable, loop, zeros
 
 SPIKE_BITS = 8
 POOL_LANES = 16
+VECTOR_BYTES = 32
 # The numbers that describe a window's place along one axis.
 FIELDS = 4
 _LISTED_TOGETHER = 32
@@ -51,7 +52,7 @@ class SumEvents(Kernel):
 
     @property
     def paired(self) -> bool:
-        """Whether a word holds the weight of a neuron in each half of the tile."""
+        """Whether a 32-bit word holds two weights, of neurons that are a vector apart."""
         return self.weight_bits < self.sum_bits
 
     @property
@@ -80,6 +81,7 @@ class SumEvents(Kernel):
         weights: Value,
         tiles: Value,
         tile_bytes: Value,
+        half_mask: Value,
         channels: Value,
         sums: Value,
     ) -> None:
@@ -100,13 +102,13 @@ class SumEvents(Kernel):
                 tile = tiles - 1 - countdown
                 target = Variable(row_sums.value + tile * (self.lanes * size))
                 with _windows(columns, column_count) as column:
-                    total = _Total(self, tile)
+                    total = _Total(self, half_mask)
                     run_weights = Variable(weights + tile * tile_bytes + column[2])
                     runs = (starts + column[0], starts + column[1], column_step)
                     with loop(*runs, may_be_empty=True) as run:
                         total.add(run.load(), (run + column[3]).load(), run_weights.value, band)
                         run_weights.value += column_skip
-                    target.value.store(total.sums().to(self.bits, signed=True))
+                    total.store(target.value)
                     target.value += channels * size
             row_sums.value += column_count * channels * size
 
@@ -132,43 +134,52 @@ class SumEvents(Kernel):
 
 
 class _Total:
-    """A tile's sums, in registers.
+    """A tile's sums, a register at a time: LLVM takes apart vectors of other sizes.
 
     For spikes, a pair of 16-bit weights takes two additions and a shift. One sum is of the high
     halves, and one of the whole words, whose low halves are stored 2^15 too large.
     """
 
-    def __init__(self, kernel: SumEvents, beside: Value) -> None:
-        self._kernel, self._count = kernel, Variable(beside.like(0))
-        nothing = zeros(beside, kernel.sum_bits, kernel.lanes >> kernel.paired)
-        self._low, self._high = Variable(nothing), Variable(nothing)
+    def __init__(self, kernel: SumEvents, half_mask: Value) -> None:
+        self._kernel, self._half_mask, self._count = kernel, half_mask, Variable(half_mask.like(0))
+        nothing = zeros(half_mask, kernel.sum_bits, VECTOR_BYTES * 8 // kernel.sum_bits)
+        self._sums = {
+            offset: (Variable(nothing), Variable(nothing))
+            for offset in range(0, kernel.row_bytes, VECTOR_BYTES)
+        }
 
     def add(self, start: Value, stop: Value, weights: Value, band: Value) -> None:
         kernel = self._kernel
         self._count.value += stop - start >> 2
         with loop(start, stop, 4, may_be_empty=True) as event:
             index = event.load(32).to(64)
-            place = weights + index * (kernel.row_bytes // kernel.scale)
-            row = place.load(kernel.sum_bits, kernel.lanes >> kernel.paired)
-            if kernel.spikes:
-                self._low.value += row
-                if kernel.paired:
-                    self._high.value += row.signed_shift(16)
-                return
-            value = (band + index * (kernel.source_bits // 8)).load(kernel.source_bits)
-            if kernel.paired:
-                for total, factor in ((self._low, value & 0xFFFF), (self._high, value << 16)):
-                    total.value += row.split(16).paired_products(row.like(factor).split(16))
-            else:
-                self._low.value += row * value.to(kernel.sum_bits, signed=True)
+            row = weights + index * (kernel.row_bytes // kernel.scale)
+            for offset, (low, high) in self._sums.items():
+                words = (row + offset).load(kernel.sum_bits, low.value.lanes)
+                terms = [words, words.signed_shift(16)] if kernel.paired else [words]
+                if not kernel.spikes:
+                    value = (band + index * (kernel.source_bits // 8)).load(kernel.source_bits)
+                    terms = self._products(words, words.like(value.to(words.bits, signed=True)))
+                for total, term in zip((low, high), terms, strict=False):
+                    total.value += term
 
-    def sums(self) -> Value:
-        low, high = self._low.value, self._high.value
+    def _products(self, words: Value, value: Value) -> list[Value]:
         if not self._kernel.paired:
-            return low
-        if self._kernel.spikes:
-            low -= (high << 16) + (self._count.value << 15)
-        return low.picked(range(self._kernel.lanes), high)
+            return [words * value]
+        # If LLVM knew the mask, it would not use its one instruction for paired products.
+        both = value << 16 | value & self._half_mask
+        halves = (both & self._half_mask, both & (self._half_mask ^ -1))
+        return [words.split(16).paired_products(half.split(16)) for half in halves]
+
+    def store(self, target: Value) -> None:
+        kernel, vectors = self._kernel, []
+        for low, high in self._sums.values():
+            if kernel.paired and kernel.spikes:
+                low.value -= (high.value << 16) + (self._count.value << 15)
+            vectors += [low.value, high.value] if kernel.paired else [low.value]
+        for number, vector in enumerate(vectors):
+            place = target + number * vector.lanes * kernel.bits // 8
+            place.store(vector.to(kernel.bits, signed=True))
 
 
 @dataclass(frozen=True)

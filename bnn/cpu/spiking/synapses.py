@@ -9,13 +9,12 @@ import numpy as np
 
 from bnn.cpu.buffers import padded
 from bnn.cpu.compiling import Kernel
-from bnn.cpu.spiking.synapse_kernels import FIELDS, SumCells, SumEvents
+from bnn.cpu.spiking.synapse_kernels import FIELDS, VECTOR_BYTES, SumCells, SumEvents
 from bnn.cpu.windows import first_taps
 from bnn.network.populations import Population
 
 # A tile's sums take half of AVX2's registers at most.
 TILE_BYTES = 256
-_VECTOR_BYTES = 32
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
 
 Step = tuple[Kernel, dict[str, Any]]
@@ -45,6 +44,7 @@ def event_step(member: Population, source_bits: int, bits: int) -> Step:
         **_axis(1, cells * 8, runs, gap * 8, (taps - cells) * cell_bytes, spans * 8),
         "column_skip": (1 - gap) * cell_bytes,
         "set_bits": (_SET_BITS * kernel.scale).astype(np.int32),
+        "half_mask": 0xFFFF,
         "cell": cell,
         "cells": width // pixels,
         "band_cell": height * cell,
@@ -62,7 +62,7 @@ def _event_kernel(
     factors = (weights.min(), weights.max(), member.taken.low, member.taken.high)
     if sum_bits == 32 and all(-(2**15) <= factor < 2**15 for factor in factors):
         weight_bits = 16
-    neurons, together = member.sizes[2], _VECTOR_BYTES * 8 // weight_bits
+    neurons, together = member.sizes[2], VECTOR_BYTES * 8 // weight_bits
     tiles = math.ceil(neurons * sum_bits / (8 * TILE_BYTES))
     lanes = math.ceil(neurons / (tiles * together)) * together
     return SumEvents(lanes, source_bits, weight_bits, sum_bits, bits)
@@ -75,7 +75,7 @@ def _tiled(weights: np.ndarray, kernel: SumEvents) -> np.ndarray:
     tiles = rows.reshape(len(rows), -1, kernel.lanes).swapaxes(0, 1)
     if not kernel.paired:
         return tiles
-    low, high = np.split(tiles, 2, axis=-1)
+    low, high = np.split(tiles.reshape(len(tiles), -1, VECTOR_BYTES // 2), 2, axis=-1)
     return np.stack([low ^ np.int16(-(2**15) * kernel.spikes), high], axis=-1)
 
 
