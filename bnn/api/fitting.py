@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from bnn.api.network import NetworkLike, load
-from bnn.build.architecture import wants_engine
+from bnn.build.architecture import check_spiking_options, hardware_part, wants_engine
 from bnn.build.balance import Balancer, NoPipelineError, PipelineWishes
 from bnn.build.choose import Chooser, NoFitError, Wishes
 from bnn.build.devices import DEVICES, SPRAM_DEPTH, SPRAM_WIDTH, Device, find_device
+from bnn.build.spiking_lanes import LaneChooser
 from bnn.network import dense_chain
 from bnn.pack.shape import ceil_div
 
@@ -18,7 +19,8 @@ from bnn.pack.shape import ceil_div
 class DeviceFit:
     """The best design for a device, or the one that comes nearest to fitting it.
 
-    The cycles are exact, and the rest is estimated. `reason` says by how much it misses, and
+    The cycles are exact unless the network spikes. The rest is estimated.
+    `reason` says by how much it misses, and
     `advice` what would fit.
     """
 
@@ -53,10 +55,14 @@ def fit(
     `max_luts` and `max_brams` are what is left of a partly used chip. `arch` is as in
     `build_design`.
     """
-    graph = load(network).graph
+    graph = hardware_part(load(network).graph)
+    if graph.spiking:
+        check_spiking_options(arch, {"--loadable": loadable})
     wishes = Wishes(loadable=loadable, cycles=cycles)
     if wants_engine(graph, arch, ["--loadable"] * loadable, wishes):
         fit_on = partial(_engine_fit, Chooser(dense_chain(graph), wishes))
+    elif graph.spiking:
+        fit_on = partial(_spiking_fit, LaneChooser(graph, None, None), cycles)
     else:
         fit_on = partial(_pipeline_fit, Balancer(graph, PipelineWishes(cycles)), graph.macs)
     asked = [find_device(device)] if device else DEVICES
@@ -78,10 +84,21 @@ def _pipeline_fit(balancer: Balancer, macs: int, device: Device) -> DeviceFit:
         best = balancer.choose(device)
         cycles, used, reason = best.timing.cycles, best.resources, None
     except NoPipelineError as error:
-        cycles, used, reason = error.nearest.cycles, error.resources, error.cause
+        cycles, used, reason = error.cycles, error.resources, error.cause
     outline = ("pipeline", ceil_div(macs, cycles), 1, False, cycles)
     counts = (used.luts, used.ffs, used.brams, 0)
     return DeviceFit(device.name, not reason, *outline, *counts, reason, None, "pipeline")
+
+
+def _spiking_fit(chooser: LaneChooser, limit: float | None, device: Device) -> DeviceFit:
+    try:
+        best = chooser.choose(device, limit)
+        cycles, used, reason = best.cycles, best.resources, None
+        lanes = sum(best.layout.spec.lanes.values())
+    except NoPipelineError as error:
+        cycles, used, reason, lanes = error.cycles, error.resources, error.cause, 0
+    outline = ("pipeline", lanes, 1, False, cycles, used.luts, used.ffs, used.brams, 0)
+    return DeviceFit(device.name, not reason, *outline, reason, None, "spiking")
 
 
 def _engine_fit(chooser: Chooser, device: Device) -> DeviceFit:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bnn.api.network import NetworkLike, load
-from bnn.build.architecture import wants_engine
+from bnn.build.architecture import check_spiking_options, hardware_part, wants_engine
 from bnn.build.balance import PipelineWishes, balance
 from bnn.build.choose import Wishes, choose_engine
 from bnn.build.contents import Contents, Target, build_files
@@ -20,6 +20,8 @@ from bnn.build.overrides import read_overrides
 from bnn.build.pipeline_contents import StageSummary, pipeline_contents, summarise
 from bnn.build.sensing_contents import SensingSummary, with_sensing
 from bnn.build.sensors import check_cycles, choose_sensor, wishes_left
+from bnn.build.spiking_contents import LayerLoad, loads, spiking_contents
+from bnn.build.spiking_lanes import LaneChooser, Laned
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_folder
 from bnn.host.protocol import USUAL_BAUD
@@ -41,6 +43,7 @@ class BuildResult:
     a sample is a window.
 
     A pipeline's `shape` is "pipeline", and its `lanes` are the multiply-accumulates a cycle.
+    The cycles of a spiking network are estimated, for a frame; `loads` has each layer's.
     """
 
     name: str
@@ -54,6 +57,7 @@ class BuildResult:
     architecture: str = "engine"
     stages: list[StageSummary] = field(default_factory=list)
     sensing: SensingSummary | None = field(default=None, metadata={"optional": True})
+    loads: list[LayerLoad] = field(default_factory=list, metadata={"optional": True})
 
 
 def build_design(
@@ -81,6 +85,7 @@ def build_design(
     hop: int | None = None,
     decimate: int | None = None,
     step: float | None = None,
+    activity: float | None = None,
 ) -> BuildResult:
     """Write a folder that stands alone: HDL, ROM files, a test bench and a README.
 
@@ -98,9 +103,20 @@ def build_design(
 
     `sensing` puts a block in front that cuts a sensor's samples into windows, and may be their
     bits. `hop`, `decimate` and `step` are then those of `TableSettings`, by default the network's.
+
+    A spiking network becomes an event-driven pipeline, and `cycles` are those of a frame in which
+    a share `activity` of the neurons fire; by default, what was measured in training. Of a
+    detector, the backbone is built.
     """
     network = load(network)
-    graph = network.graph if tile is None else _for_tile(network.graph, tile)
+    graph = hardware_part(network.graph)
+    if graph.spiking:
+        unsuited = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
+        unsuited |= {"--axi-dma": axi_dma, "--overrides": overrides, "--tile": tile}
+        check_spiking_options(arch, unsuited | {"--sensing": sensing})
+    elif activity is not None:
+        raise BnnError("--activity is for spiking networks. Leave it out.")
+    graph = graph if tile is None else _for_tile(graph, tile)
     chip = find_device(device) if device else None
     baud = USUAL_BAUD if uart is True else None if uart is False else uart
     target = Target(identifier(name or network.name), hdl.lower(), chip, clock_mhz, axi_dma, baud)
@@ -139,6 +155,9 @@ def build_design(
         if overrides:
             raise BnnError("The engine has no stages to set. Use --arch pipeline.")
         result = _build_engine(graph, asked, target, sensor, output)
+    elif graph.spiking:
+        design = LaneChooser(graph, activity, stream_width).choose(budget, cycles)
+        result = _build_spiking(design, target, output)
     else:
         own, wrapped = read_overrides(overrides or {}), bool(axi_dma or baud)
         wishes = PipelineWishes(asked.cycles, asked.device, stream_width, wrapped, own)
@@ -177,6 +196,13 @@ def _build_pipeline(
         written = _write(pipeline_contents(graph, design, name), target, sensor, output)
     outline = (target.name, "pipeline", ceil_div(graph.macs, design.timing.cycles), 1, False)
     return BuildResult(*outline, **written, stages=summarise(design, name))
+
+
+def _build_spiking(design: Laned, target: Target, output: StrPath) -> BuildResult:
+    with working(f"Converting {len(design.layout.stages)} stages"):
+        written = _write(spiking_contents(design, target.name), target, None, output)
+    outline = (target.name, "pipeline", sum(design.layout.spec.lanes.values()), 1, False)
+    return BuildResult(*outline, **written, loads=loads(design))
 
 
 def _write(

@@ -19,7 +19,9 @@ from bnn.errors import BnnError
 from bnn.files import StrPath, write_file
 from bnn.host.channel import open_channel
 from bnn.host.client import Client
+from bnn.host.outline import fingerprint
 from bnn.host.protocol import USUAL_BAUD
+from bnn.network import Graph
 from bnn.progress import note, working
 
 if TYPE_CHECKING:
@@ -70,6 +72,23 @@ class Connection:
     def predict(self, x: ArrayLike) -> np.ndarray:
         """The index of the best class for each sample. A tie goes to the lowest."""
         return self.scores(x).argmax(axis=-1)
+
+    def frames(self, x: ArrayLike) -> dict[str, np.ndarray]:
+        """Every output of a spiking network, by clip and frame."""
+        return self.client.frames(x)
+
+    def stream(self) -> Client:
+        """Starts a clip. `step(frame)` gives a frame's outputs, and `clear()` starts the next."""
+        self.client.clear()
+        return self.client
+
+    def check_runs(self, graph: Graph) -> None:
+        """Refuse a device that was not built from this spiking network or backbone."""
+        if self.client.outline.fingerprint != fingerprint(graph):
+            raise BnnError(
+                f"The design on {self.client.channel.name} was built from another network. "
+                "Build this one, or name the one that it runs."
+            )
 
     def snapshot(self) -> np.ndarray:
         """The picture that the camera demo's network last saw: 255 for ink, and 0 for paper."""

@@ -14,7 +14,7 @@ from bnn.api.network import load as load_network
 from bnn.api.simulation_results import NetworkRun, ProgramResult, SimulationResult, single_run
 from bnn.api.tiling import ImageLike, plan_for_image
 from bnn.build.folder import IMAGE, Build, open_build
-from bnn.build.script import synthetic_rows, synthetic_samples
+from bnn.build.script import SYNTHETIC_FRAMES, synthetic_rows, synthetic_samples
 from bnn.data import DataLike, simulation_samples
 from bnn.data.stretches import Stretch, first_windows, simulation_stretches
 from bnn.errors import BnnError
@@ -25,9 +25,11 @@ from bnn.mcu.raw import RawInput
 from bnn.network import Graph, dense_chain
 from bnn.network.raw import checked_batch
 from bnn.pack.schedule import bits_read
+from bnn.pack.shape import ceil_div
 from bnn.pack.sizing import check_fits
 from bnn.pack.spec import EngineSpec
 from bnn.plan.packets import has_label
+from bnn.plan.spiking.spec import SpikingSpec
 from bnn.plan.tiles import own_size
 from bnn.progress import note, working
 from bnn.raster.dataset import holds_scenes, scenes_for
@@ -39,6 +41,7 @@ from bnn.sim.check import (
     choose_simulator,
     reasonable_count,
 )
+from bnn.sim.clips import check_clips
 from bnn.sim.cores import Runner, choose_runner
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.exported import check_export
@@ -94,6 +97,10 @@ def simulate(
         if load or image is not None:
             raise BnnError(f"{build} takes a sensor's samples. Leave out --load and --image.")
         return _simulate_sensed(design, data, count or (2 if waveform else None), chosen, options)
+    if isinstance(design.spec, SpikingSpec):
+        if load or image is not None:
+            raise BnnError(f"{build} has a spiking network built in. Leave out --load and --image.")
+        return _simulate_clips(design, data, count or (1 if waveform else None), chosen, options)
     if image is not None:
         if data is not None or count or load or waveform:
             raise BnnError(
@@ -207,6 +214,19 @@ def _simulate_sensed(
     )
 
 
+def _simulate_clips(
+    design: Build, data: DataLike | None, count: int | None, simulator: Simulator, options: Options
+) -> SimulationResult:
+    graph = design.graph
+    x, y, held_out = _samples(graph, data, count, reasonable_count(design, graph, simulator))
+    unread = _edits_unread(design, design.edited_files(), simulator, loads_own=False)
+    with working(f"Simulating {len(x) * x.shape[1]:,} frames in {simulator.name}"):
+        outcome, clip = check_clips(design, x, simulator, options)
+    accuracy = None if y is None else float((outcome.labels == y).mean())
+    run = single_run(design, simulator, outcome, len(x), unread, accuracy, held_out, data is None)
+    return replace(run, clip=clip)
+
+
 def _synthetic_count(count: int | None, reasonable: int) -> int:
     count = count or min(reasonable, _USUAL_SYNTHETIC_SAMPLES)
     if count > MAX_SYNTHETIC_SAMPLES:
@@ -227,20 +247,27 @@ def _networks(design: Build, to_load: Sequence[NetworkLike]) -> list[Network]:
 def _samples(
     graph: Graph, data: DataLike | None, count: int | None, reasonable: int
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
-    """Raw samples, their labels if they have any, and whether they are held out."""
+    """Raw samples, their labels if they have any, and whether they are held out.
+
+    For a spiking network, `reasonable` counts frames.
+    """
     if data is None:
+        reasonable = ceil_div(reasonable, SYNTHETIC_FRAMES) if graph.spiking else reasonable
         return synthetic_samples(graph, _synthetic_count(count, reasonable)), None, False
-    if len(graph.tensors[graph.outputs[0]].shape) == 3 and holds_scenes(data):
+    shape = graph.tensors[graph.outputs[0]].shape
+    if len(shape) == 3 and not graph.spiking and holds_scenes(data):
         scenes, held_out = scenes_for(str(data), graph)
         squares = covering(scenes, own_size(graph), record_of(graph).fill)
         count = min(count or reasonable, len(squares))
         x = squares.take(np.arange(count) * len(squares) // count).x
         return checked_batch(graph.input, x), None, held_out
     split, held_out = simulation_samples(data, graph)
+    reasonable = ceil_div(reasonable, split.x.shape[1]) if graph.spiking else reasonable
     # Data may be sorted by class, so a part of it is taken at even steps.
     count = min(count or reasonable, len(split))
     split = split.take(np.arange(count) * len(split) // count)
-    return split.x, split.y if has_label(graph) else None, held_out
+    classifies = set(shape[:-1]) <= {1} if graph.spiking else has_label(graph)
+    return split.x, split.y if classifies and split.labelled else None, held_out
 
 
 def _edits_unread(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from bnn.build.folder import Build
 from bnn.sim.check import Outcome
+from bnn.sim.clips import ClipRun
 from bnn.sim.driver import Simulator
 from bnn.sim.tiled import TiledRun
 
@@ -34,6 +35,7 @@ class SimulationResult(NetworkRun):
 
     `unread_edits` are design files that were changed after the build, and were not checked.
     For an image, the samples are its tiles, and `mismatches` adds up both kinds in `tiling`.
+    For a spiking network, `count` and `mismatches` are of clips, and the cycles of a frame.
     """
 
     simulator: str
@@ -41,6 +43,7 @@ class SimulationResult(NetworkRun):
     runs: list[NetworkRun]
     unread_edits: list[str]
     tiling: TiledRun | None = field(default=None, metadata={"optional": True})
+    clip: ClipRun | None = field(default=None, metadata={"optional": True})
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from bnn.build.vendor import check_clock
 from bnn.errors import BnnError, CheckError
 from bnn.files import StrPath, check_folder, write_folder
 from bnn.plan.spec import PipelineSpec
+from bnn.plan.spiking.spec import SpikingSpec
 from bnn.progress import working
 from bnn.synth.harness import HARNESS, write_harness
 from bnn.synth.route import CriticalPath, router_for, run_nextpnr
@@ -108,6 +109,8 @@ def _certain_memories(design: Build, device: Device) -> Resources:
     """Counts that are sure enough to spare the wait for a design that cannot fit."""
     if isinstance(design.spec, PipelineSpec):
         return Resources(0, 0, weight_blocks(design.pipeline, device.family))
+    if isinstance(design.spec, SpikingSpec):
+        return Resources(0, 0, 0)
     return replace(estimate(design.spec, device), luts=0, ffs=0)
 
 

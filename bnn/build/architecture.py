@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bnn.build.choose import NoFitError, Wishes, choose_engine
+from bnn.detection.split import backbone
 from bnn.errors import BnnError
 from bnn.network import Graph, dense_chain
+
+
+def hardware_part(graph: Graph) -> Graph:
+    """A detector's heads run on the host."""
+    return backbone(graph) if graph.boxes else graph
+
+
+def check_spiking_options(arch: str | None, unsuited: Mapping[str, object]) -> None:
+    options = {"--arch engine": (arch or "").lower() == "engine", **unsuited}
+    for option, given in options.items():
+        if given is not None and given is not False:
+            raise BnnError(
+                f"A spiking network becomes an event-driven pipeline, which takes no {option}. "
+                "Set its size with --cycles or --device."
+            )
 
 
 def wants_engine(
@@ -21,6 +37,8 @@ def wants_engine(
         raise BnnError(f"There is no architecture {arch!r}. Use engine or pipeline.")
     if arch == "pipeline" and engine_options:
         raise BnnError(f"{engine_options[0]} is for the engine. Give a pipeline --cycles.")
+    if graph.spiking:
+        return False
     if arch or engine_options:
         return arch != "pipeline"
     try:

@@ -48,10 +48,10 @@ class Balanced:
 
 
 class NoPipelineError(BnnError):
-    """No pipeline suits the wishes. `nearest` is the one that misses them by least."""
+    """No pipeline suits the wishes. The figures are of the one that misses them by least."""
 
-    def __init__(self, device: Device, nearest: Pipeline, resources: Resources, cause: str) -> None:
-        self.nearest, self.resources, self.cause = nearest, resources, cause
+    def __init__(self, device: Device, cycles: int, resources: Resources, cause: str) -> None:
+        self.cycles, self.resources, self.cause = cycles, resources, cause
         where = "" if device.unlimited else f" on {device.name}"
         super().__init__(f"No such pipeline is possible{where}: {cause}. `bnn fit` shows what is.")
 
@@ -87,7 +87,7 @@ class Balancer:
         )
         design = self._sized(nearest, family)
         cause = "; ".join(_lacking(design.resources, device))
-        raise NoPipelineError(device, design.pipeline, design.resources, cause)
+        raise NoPipelineError(device, design.pipeline.cycles, design.resources, cause)
 
     def _budgets(self, device: Device) -> list[int]:
         family, limit, macs = device.family, self._wishes.cycles, self._graph.macs
@@ -95,10 +95,10 @@ class Balancer:
         slowest = 2 * (fastest.cycles + macs + self._graph.classes)
         if limit is None:
             usual = max(fastest.cycles, ceil_div(macs, _USUAL_LANES))
-            return [usual] if device.unlimited else list(_rising(fastest.cycles, slowest))
+            return [usual] if device.unlimited else list(rising(fastest.cycles, slowest))
         if limit < fastest.cycles:
             cause = f"the fastest takes {fastest.cycles:,} cycles, not {limit:g}"
-            raise NoPipelineError(device, fastest, self._rough(1, family), cause)
+            raise NoPipelineError(device, fastest.cycles, self._rough(1, family), cause)
         budget = int(min(limit, slowest))
         # Changing lanes can take a few idle steps more than the layers do.
         while self._draft(budget, family)[1].cycles > limit:
@@ -113,17 +113,20 @@ class Balancer:
 def _check(graph: Graph, wishes: PipelineWishes) -> None:
     if None in graph.input.shape:
         raise BnnError("The network takes pictures of any size. Give the design's with --tile.")
-    if wishes.cycles is not None and not wishes.cycles > 0:
-        raise BnnError(f"{wishes.cycles:g} cycles a sample is impossible. Allow more.")
-    width = wishes.stream_width
+    check_pace(wishes.cycles, wishes.stream_width)
+    check_overrides(wishes.overrides, graph)
+
+
+def check_pace(cycles: float | None, width: int | None) -> None:
+    if cycles is not None and not cycles > 0:
+        raise BnnError(f"{cycles:g} cycles a sample is impossible. Allow more.")
     if width is not None and (width % 8 or not 0 < width <= MAX_STREAM_WIDTH):
         raise BnnError(
             f"A stream cannot have {width} bits. Use a multiple of 8, up to {MAX_STREAM_WIDTH:,}."
         )
-    check_overrides(wishes.overrides, graph)
 
 
-def _rising(least: int, most: int) -> Iterator[int]:
+def rising(least: int, most: int) -> Iterator[int]:
     while least < most:
         yield least
         least += least // 4 + 1

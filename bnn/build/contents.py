@@ -77,7 +77,7 @@ def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
         "clock_mhz": target.clock_mhz,
         "axi_dma": target.axi_dma,
     } | contents.manifest
-    facts = manifest | {"spec": spec, "patience": patience(manifest["latency_cycles"])}
+    facts = manifest | {"spec": spec, "patience": patience(manifest["latency_cycles"], spec)}
     facts["input_width"] = (contents.sensor or spec).stream_width
     script = Script(spec)
     if spec.loadable:
@@ -85,7 +85,8 @@ def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
     if sensor := contents.sensor:
         script.send_rows(graph, sensor, synthetic_rows(graph, sensor, _BENCH_SAMPLES))
     else:
-        script.send_samples(graph, synthetic_samples(graph, _BENCH_SAMPLES * spec.batch))
+        count = 1 if graph.spiking else _BENCH_SAMPLES * spec.batch
+        script.send_samples(graph, synthetic_samples(graph, count))
 
     files: dict[str, str | bytes] = {}
     if hdl == "vhdl":

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,16 +23,19 @@ from bnn.plan.designs import Spec
 from bnn.plan.layout import lay_out
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.spec import PipelineSpec
+from bnn.plan.spiking import layout as spiking
+from bnn.plan.spiking.spec import SpikingSpec
 from bnn.rtl.engine.core import engine
 from bnn.rtl.pipeline.core import pipeline
 from bnn.rtl.sensing.core import sensed_design
 from bnn.rtl.sensing.spec import MAX_RING_VALUES, Sensor
+from bnn.rtl.spiking.core import spiking_pipeline
 from bnn.rtl.top import Design
 
 MANIFEST = "manifest.json"
 MANIFEST_VERSION = 2
-# Only of builds with a sensing block, so that older releases can read the others.
-SENSING_VERSION = 3
+# Only of builds with a sensing block or spiking stages, so that older releases can read the others.
+SENSING_VERSION, SPIKING_VERSION = 3, 4
 NETWORK = "network.bnn"
 IMAGE = "image.bin"
 
@@ -72,15 +76,26 @@ class Build:
     @cached_property
     def pipeline(self) -> Pipeline:
         assert isinstance(self.spec, PipelineSpec)
-        try:
+        with self._suiting():
             plan = lay_out(self.graph, self.spec)
             if len(plan.links) != len(self.spec.depths):
                 raise ValueError("the links have changed")
+        return plan
+
+    @cached_property
+    def layout(self) -> spiking.Layout:
+        assert isinstance(self.spec, SpikingSpec)
+        with self._suiting():
+            return spiking.lay_out(self.graph, self.spec)
+
+    @contextmanager
+    def _suiting(self) -> Iterator[None]:
+        try:
+            yield
         except MALFORMED as error:
             raise BnnError(
                 f"{self.folder}'s network does not suit its {MANIFEST}. Build it again."
             ) from error
-        return plan
 
     def edited_files(self) -> list[str]:
         """The files that hold the design, and were changed after the build."""
@@ -113,6 +128,8 @@ class Build:
     def _network_design(self) -> Design:
         if isinstance(self.spec, PipelineSpec):
             return pipeline_design(self.spec, self.pipeline)
+        if isinstance(self.spec, SpikingSpec):
+            return spiking_design(self.layout)
         if self.spec.loadable:
             return engine_design(self.spec, None)
         try:
@@ -126,7 +143,7 @@ def open_build(folder: StrPath) -> Build:
     folder = Path(folder)
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["version"] > SENSING_VERSION or manifest["image_version"] > IMAGE_VERSION:
+        if manifest["version"] > SPIKING_VERSION or manifest["image_version"] > IMAGE_VERSION:
             raise BnnError(f"{folder} was built by a newer release. Upgrade bnn-kit.")
         # The name goes into tools' commands, and a folder may come from anyone.
         if manifest["name"] != identifier(manifest["name"]):
@@ -135,9 +152,7 @@ def open_build(folder: StrPath) -> Build:
             folder,
             manifest["name"],
             manifest["hdl"],
-            PipelineSpec.from_json(manifest["pipeline"])
-            if "pipeline" in manifest
-            else EngineSpec.from_json(manifest["engine"]),
+            _spec(manifest),
             +manifest["cycles_per_sample"],
             int(manifest["latency_cycles"]),
             manifest["device"] and str(manifest["device"]),
@@ -150,6 +165,14 @@ def open_build(folder: StrPath) -> Build:
             f"{folder} is not a build folder, or its {MANIFEST} is damaged. "
             "Make one with `bnn build`."
         ) from error
+
+
+def _spec(manifest: Mapping[str, Any]) -> Spec:
+    if "pipeline" in manifest:
+        return PipelineSpec.from_json(manifest["pipeline"])
+    if "spiking" in manifest:
+        return SpikingSpec.from_json(manifest["spiking"])
+    return EngineSpec.from_json(manifest["engine"])
 
 
 def _sensing(facts: Mapping[str, Any]) -> tuple[Sensor, int]:
@@ -170,6 +193,10 @@ def pipeline_design(spec: PipelineSpec, plan: Pipeline) -> Design:
     return Design(spec.stream_width, spec.output_width, pipeline, (plan, spec.depths))
 
 
-def patience(latency_cycles: int) -> int:
+def spiking_design(layout: spiking.Layout) -> Design:
+    return Design(layout.spec.stream_width, layout.spec.output_width, spiking_pipeline, (layout,))
+
+
+def patience(latency_cycles: int, spec: Spec) -> int:
     """How long a bench waits for a beat before it calls the design stuck."""
-    return 4 * latency_cycles + 100_000
+    return 4 * (spec.most_cycles if isinstance(spec, SpikingSpec) else latency_cycles) + 100_000

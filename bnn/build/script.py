@@ -19,6 +19,7 @@ from bnn.plan.designs import Spec, reply_packets, sample_packets
 from bnn.rtl.sensing.spec import Sensor
 
 _FAR = 1e300
+SYNTHETIC_FRAMES = 3
 
 
 class Action(IntEnum):
@@ -86,15 +87,19 @@ class Script:
 
 
 def synthetic_samples(graph: Graph, count: int) -> np.ndarray:
-    """Seeded random raw data, spread evenly over the input's levels."""
+    """Seeded random raw data, spread evenly over the input's levels. Clips have three frames."""
     layer = graph.input
-    shape = (count, *(size or 1 for size in layer.channels_last_shape))
+    shape = (
+        count,
+        *[SYNTHETIC_FRAMES] * layer.clips,
+        *(size or 1 for size in layer.channels_last_shape),
+    )
     # The legacy generator's stream is frozen, so builds are the same under every NumPy.
     draws = np.random.RandomState(0).random_sample(shape)
     raws = _raw_levels(layer)
     levels = raws.shape[1] - 1 - (draws * raws.shape[1]).astype(np.uint8)
     samples = raws[np.arange(len(raws)), levels]
-    return np.moveaxis(samples, -1, 1) if layer.channels_first else samples
+    return np.moveaxis(samples, -1, -len(layer.shape)) if layer.channels_first else samples
 
 
 def synthetic_rows(graph: Graph, sensor: Sensor, windows: int) -> np.ndarray:

@@ -31,6 +31,7 @@ from bnn.cli.link import serve
 from bnn.cli.sensing_text import sensing_text
 
 if TYPE_CHECKING:
+    from bnn.api.hardware import BuildResult
     from bnn.api.simulation_results import NetworkRun, ProgramResult, SimulationResult
     from bnn.sim.tiled import TiledRun
 
@@ -99,6 +100,10 @@ def build(
     hop: options.SensingHop = None,
     decimate: options.SensingDecimate = None,
     step: options.SensingStep = None,
+    activity: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Of spiking neurons that fire. Default: as trained."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write an engine or a pipeline as HDL, with a test bench."""
@@ -126,12 +131,32 @@ def build(
         hop=hop,
         decimate=decimate,
         step=options.number("step", step),
+        activity=activity,
     )
+    lines = [
+        *(_spiking_lines(result) if result.loads else _design_lines(result)),
+        f"Wrote {result.files[0]}. {output / 'README.md'} describes its ports and the rest.",
+    ]
+    if result.loadable:
+        lines.append(f"The engine starts empty: after reset, send it {output / 'image.bin'}.")
+    report(result, as_json, lines)
+
+
+def _spiking_lines(result: BuildResult) -> list[str]:
+    rows = [(n.layer, f"{n.activity:.1%}", n.cycles, n.lanes, n.updates) for n in result.loads]
+    pace = _cycles(result.cycles_per_sample, result.latency_cycles, "frame")
+    return [
+        *table(("Layer", "Input activity", "Cycles", "Lanes", "Neurons a clock"), rows),
+        f"An event-driven pipeline of {len(rows)} stages: an estimated {pace}",
+    ]
+
+
+def _design_lines(result: BuildResult) -> list[str]:
     rows = [
         (n.layer, n.kind, n.cycles, n.fold, n.reuse, n.lanes, n.fifo_bits) for n in result.stages
     ]
     engine = f"Shape {result.shape} ({result.lanes:,} lanes), batch {result.batch}: "
-    lines = [
+    return [
         *(
             table(("Layer", "Stage", "Cycles", "Fold", "Reuse", "Lanes", "FIFO bits"), rows)
             if rows
@@ -143,11 +168,7 @@ def build(
             if result.sensing
             else _cycles(result.cycles_per_sample, result.latency_cycles)
         ),
-        f"Wrote {result.files[0]}. {output / 'README.md'} describes its ports and the rest.",
     ]
-    if result.loadable:
-        lines.append(f"The engine starts empty: after reset, send it {output / 'image.bin'}.")
-    report(result, as_json, lines)
 
 
 def sim(
@@ -217,6 +238,10 @@ def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
     if result.tiling:
         pace = _cycles(result.cycles_per_sample, result.latency_cycles, "tile")
         return [*lines, *_tiling_lines(result.tiling), f"  {pace}"]
+    if clip := result.clip:
+        pace = _cycles(result.cycles_per_sample, result.latency_cycles, "frame")
+        whole = f"  {number(clip.cycles)} cycles for a clip of {clip.frames:,} frames"
+        return [*lines, _agreement(result, "clips"), f"  {pace}", whole]
     for run in result.runs:
         if len(result.runs) > 1:
             lines.append(printable(run.network))
@@ -243,12 +268,12 @@ def _program_lines(run: ProgramResult) -> list[str]:
     ]
 
 
-def _agreement(run: NetworkRun | ProgramResult) -> str:
+def _agreement(run: NetworkRun | ProgramResult, unit: str = "samples") -> str:
     # Samples without labels, as of a new recording, need not be from training.
     other = "given" if run.accuracy is None else "training"
     kind = "synthetic" if run.synthetic else "held-out" if run.held_out else other
     accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
-    return f"  {run.count:,} {kind} samples, {run.mismatches:,} mismatches{accuracy}"
+    return f"  {run.count:,} {kind} {unit}, {run.mismatches:,} mismatches{accuracy}"
 
 
 def _tiling_lines(run: TiledRun) -> list[str]:

@@ -17,14 +17,17 @@ from bnn.host.protocol import (
     Response,
     reply_beat_bytes,
 )
-from bnn.network import Graph, dense_chain
+from bnn.network import Graph, dense_chain, reference
+from bnn.network.raw import checked_batch
 from bnn.pack.image import load_image
 from bnn.pack.packets import Packet, request, signed_beats, status_packet
 from bnn.pack.program import pack_network
 from bnn.pack.shape import ceil_div
 from bnn.pack.spec import EngineSpec, Reply, Request, Status
-from bnn.plan.designs import sample_packets
-from bnn.plan.packets import has_label, reply_shapes, reply_values
+from bnn.plan.designs import reply_beats, reply_values, sample_packets
+from bnn.plan.packets import has_label
+from bnn.plan.spiking.packets import frame_packet
+from bnn.plan.spiking.spec import SpikingSpec
 
 _EMPTY = (
     "The engine on {} is empty: no network is loaded, or the last load was cut off. "
@@ -92,6 +95,8 @@ class Client:
     def outputs(self, raw: ArrayLike) -> dict[str, np.ndarray]:
         """The device's integer scores for each output, with the raw samples on the first axis."""
         graph = self.outline.graph
+        if graph.spiking:
+            return reference.totals(graph, self.frames(raw))
         samples = sample_packets(graph, raw, self.spec)
         shapes = {name: graph.tensors[name].sizes for name in graph.outputs}
         outputs = {name: np.empty((len(samples), *shapes[name]), np.int64) for name in shapes}
@@ -99,6 +104,42 @@ class Client:
             for name, values in self._values(graph, sample).items():
                 outputs[name][n] = values.reshape(shapes[name])
         return outputs
+
+    def frames(self, raw: ArrayLike) -> dict[str, np.ndarray]:
+        """A spiking network's outputs, by clip and frame."""
+        graph = self._spiking_graph()
+        clips = checked_batch(graph.input, raw)
+        shapes = {name: (*clips.shape[:2], *graph.tensors[name].sizes) for name in graph.outputs}
+        outputs = {name: np.empty(shape, np.int64) for name, shape in shapes.items()}
+        for place in np.ndindex(clips.shape[:2]):
+            if not place[1]:
+                self.clear()
+            for name, values in self.step(clips[place]).items():
+                outputs[name][place] = values
+        return outputs
+
+    def step(self, frame: ArrayLike) -> dict[str, np.ndarray]:
+        """The outputs for a clip's next raw frame."""
+        graph = self._spiking_graph()
+        assert isinstance(self.spec, SpikingSpec)
+        packet = frame_packet(graph, checked_batch(graph.input, [[frame]])[0, 0], self.spec)
+        values = self._values(graph, packet)
+        return {name: flat.reshape(graph.tensors[name].sizes) for name, flat in values.items()}
+
+    def clear(self) -> None:
+        """Start a new clip."""
+        self._spiking_graph()
+        reply = self._transact(Request.CLEAR, bytes(self.spec.stream_width // 8), 1)
+        if reply != status_packet(Status.DONE):
+            raise self._refusal(reply, "to clear its state")
+
+    def _spiking_graph(self) -> Graph:
+        if not isinstance(self.spec, SpikingSpec):
+            raise BnnError(
+                f"The design on {self.channel.name} takes samples, not the frames of a clip. "
+                "Build a spiking network."
+            )
+        return self.outline.graph
 
     def picture(self) -> np.ndarray:
         """The bits behind the peek port, as a boolean picture."""
@@ -115,10 +156,7 @@ class Client:
         """Each output's values, flat. The label only serves as a check."""
         spec, first = self.spec, graph.outputs[0]
         content = b"".join(b.to_bytes(spec.stream_width // 8, "little") for b in sample.beats)
-        if isinstance(spec, EngineSpec):
-            beats = graph.classes + 1
-        else:
-            beats = sum(count for count, _ in reply_shapes(graph, spec).values())
+        beats = reply_beats(graph, spec)
         reply = self._transact(Request.SAMPLE, content, beats)
         if reply.kind != Reply.SCORES:
             raise self._refusal(reply, "a sample")
@@ -128,7 +166,7 @@ class Client:
             values = {first: np.array(signed_beats(reply, 8 * reply_beat_bytes(spec)))}
         else:
             values = reply_values(graph, reply, spec)
-        if has_label(graph):
+        if has_label(graph) and not graph.spiking:
             values[first], label = values[first][:-1], values[first][-1]
             if label != values[first].argmax():
                 raise self._nonsense()

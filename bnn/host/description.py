@@ -29,9 +29,11 @@ from bnn.pack.spec import IMAGE_VERSION, EngineSpec
 from bnn.plan.designs import Spec
 from bnn.plan.packets import reply_shapes
 from bnn.plan.spec import PipelineSpec
+from bnn.plan.spiking.spec import SpikingSpec
 
 MAX_RECORD_BYTES = MAX_PAGES * PAGE_BYTES
 _LENGTH_BYTES = 2
+_SPIKING = "spiking"
 _MAX_JSON_BYTES = 2**20
 _MAX_VALUE_BITS = 64
 _MAX_PIPELINE_WIDTH = 2**16
@@ -52,10 +54,12 @@ class Description:
 def design_record(
     spec: Spec, graph: Graph | None, note_bytes: int, picture: tuple[int, int] | None
 ) -> bytes:
-    """A pipeline has no image version, so a client that knows only engines refuses it."""
+    """Each architecture has its own `image`, so that a client that lacks it refuses it."""
     design: dict[str, Any] = {"protocol": PROTOCOL_VERSION}
     if isinstance(spec, EngineSpec):
         design |= {"image": IMAGE_VERSION, "engine": spec.to_json()}
+    elif isinstance(spec, SpikingSpec):
+        design |= {"image": _SPIKING, "widths": [spec.stream_width, spec.output_width]}
     else:
         design |= {"image": None, "pipeline": {key: getattr(spec, key) for key in _STREAM_FIELDS}}
     design |= {"note_bytes": note_bytes, "picture": picture}
@@ -83,8 +87,9 @@ def record_bytes(start: bytes) -> int:
 def read_design(record: bytes) -> Description:
     with _distrusted():
         data = _content(record)
-        if data["protocol"] == PROTOCOL_VERSION and data["image"] in (IMAGE_VERSION, None):
-            spec, network = _engine_of(data) if data["image"] else _pipeline_of(data)
+        readers = {IMAGE_VERSION: _engine_of, None: _pipeline_of, _SPIKING: _spiking_of}
+        if data["protocol"] == PROTOCOL_VERSION and data["image"] in readers:
+            spec, network = readers[data["image"]](data)
             note_bytes = within(data["note_bytes"], 0, MAX_RECORD_BYTES)
             return Description(spec, network, note_bytes, _picture(data["picture"]))
     raise BnnError("The device was built by another release of bnn-kit. Use that, or build again.")
@@ -136,6 +141,14 @@ def _pipeline_of(data: dict[str, Any]) -> tuple[Spec, Outline]:
     if odd or lanes * spec.value_bits != spec.output_width:
         raise ValueError("no pipeline is like this")
     return spec, outline
+
+
+def _spiking_of(data: dict[str, Any]) -> tuple[Spec, Outline]:
+    stream_width, output_width = data["widths"]
+    if any(within(width, 8, _MAX_PIPELINE_WIDTH) % 8 for width in data["widths"]):
+        raise ValueError("no pipeline is like this")
+    spec = SpikingSpec(stream_width, output_width)
+    return spec, read_outline(data["network"], spec)
 
 
 def _picture(shape: Any) -> tuple[int, int] | None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bnn.data.provenance import NOTES_KEY, source_name
+from bnn.files import digest
 from bnn.network import (
     BINARY,
     Dense,
@@ -16,14 +17,15 @@ from bnn.network import (
     Input,
     Layer,
     Reshape,
-    Scores,
     Threshold,
     ValueSet,
     dense_chain,
+    storage,
 )
 from bnn.pack.packets import is_one_bit_each
 from bnn.pack.spec import EngineSpec
 from bnn.plan.designs import Spec
+from bnn.plan.spiking.spec import SpikingSpec
 
 MAX_COUNT = 2**24
 MAX_OUTPUTS = 64
@@ -37,10 +39,12 @@ class Outline:
     """`graph` has the network's input, classes and shapes of outputs, but not its scores.
 
     Unless `named`, the network has class names for which the device had no room.
+    `fingerprint` is that of a spiking network, so that a host's half can be matched with it.
     """
 
     graph: Graph
     named: bool = True
+    fingerprint: str | None = None
 
 
 def engine_outlines(graph: Graph) -> list[dict[str, Any]]:
@@ -55,7 +59,16 @@ def pipeline_outlines(graph: Graph) -> list[dict[str, Any]]:
         "scenes": isinstance(recipe, dict) and bool(recipe.get("scenes")),
         "outputs": [[name, graph.tensors[name].shape] for name in graph.outputs],
     }
+    if graph.spiking:
+        names = (graph.input.name, *graph.outputs)
+        outline["values"] = [astuple(graph.tensors[name].values) for name in names]
+        outline["fingerprint"] = fingerprint(graph)
     return _namings(graph, outline)
+
+
+def fingerprint(graph: Graph) -> str:
+    """Of all that decides a network's outputs."""
+    return digest(storage.to_bytes(Graph(tuple(graph.used_layers()), graph.outputs)))[:32]
 
 
 def read_outline(data: dict[str, Any], spec: Spec) -> Outline:
@@ -76,8 +89,15 @@ def read_outline(data: dict[str, Any], spec: Spec) -> Outline:
     if data.get("scenes"):
         notes["recipe"] = {"scenes": True}
     front_end = dict(data.get("front_end", {}))
-    graph = Graph(_stand_ins(first, shapes), tuple(shapes), tuple(names or ()), notes, front_end)
-    return Outline(graph, names is not None)
+    given = [BINARY] * len(shapes)
+    if isinstance(spec, SpikingSpec):
+        taken, *given = (ValueSet(*values) for values in data["values"])
+        first = replace(first, values=taken, clips=True)
+        within(taken.plain_bits, 1, spec.stream_width)
+        within(max(values.plain_bits for values in given), 1, spec.output_width)
+    layers = _stand_ins(first, shapes, given)
+    graph = Graph(layers, tuple(shapes), tuple(names or ()), notes, front_end)
+    return Outline(graph, names is not None, data.get("fingerprint"))
 
 
 def within(value: Any, least: int, most: int) -> int:
@@ -144,7 +164,9 @@ def _shape(sizes: Any) -> tuple[int, ...]:
     return tuple(within(size, 1, MAX_COUNT) for size in sizes)
 
 
-def _stand_ins(first: Input, shapes: dict[str, tuple[int, ...]]) -> tuple[Layer, ...]:
+def _stand_ins(
+    first: Input, shapes: dict[str, tuple[int, ...]], given: list[ValueSet]
+) -> tuple[Layer, ...]:
     """Readers of samples and replies take a whole graph, so one neuron stands in for the rest."""
     # No output can have a name that starts with this.
     own = "_" * (max(map(len, shapes)) + 1)
@@ -153,11 +175,13 @@ def _stand_ins(first: Input, shapes: dict[str, tuple[int, ...]]) -> tuple[Layer,
         Dense(f"{own}hidden", (own,), np.ones((1, first.gives().size or 0), np.int8)),
         Threshold(f"{own}sign", (f"{own}hidden",), np.zeros((1, 1), int)),
     ]
-    for n, (name, shape) in enumerate(shapes.items()):
-        sums, shaped, ones = f"{own}sums{n}", f"{own}shaped{n}", np.ones(shape[-1], np.int8)
+    for n, ((name, shape), values) in enumerate(zip(shapes.items(), given, strict=True)):
+        sums, shaped = f"{own}sums{n}", f"{own}shaped{n}"
+        span = max(1, values.high - values.low)
+        ends = ValueSet(values.low, values.low + span, span)
         layers += [
             Dense(sums, (f"{own}sign",), np.ones((math.prod(shape), 1), np.int8)),
             Reshape(shaped, (sums,), shape),
-            Scores(name, (shaped,), ones, ones),
+            Threshold(name, (shaped,), np.zeros((shape[-1], 1), int), ends),
         ]
     return tuple(layers)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from bnn.pack.shape import ceil_div, index_bits
+from bnn.pack.spec import EngineSpec
 from bnn.plan.designs import Spec
-from bnn.plan.spec import PipelineSpec
 
 PROTOCOL_VERSION = 1
 USUAL_BAUD = 115_200
@@ -69,7 +69,7 @@ def parse_response(escaped: bytes) -> Response | None:
 
 def reply_beat_bytes(spec: Spec) -> int:
     """How much of each output beat is sent. The rest of it only repeats the sign."""
-    if isinstance(spec, PipelineSpec):
+    if not isinstance(spec, EngineSpec):
         return spec.output_width // 8
     capacity = spec.capacity
     return ceil_div(max(capacity.score_bits, index_bits(capacity.classes) + 1), 8)

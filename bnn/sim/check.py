@@ -16,6 +16,7 @@ from bnn.pack.schedule import per_sample, timing
 from bnn.pack.spec import Reply, Status
 from bnn.plan.designs import reply_values
 from bnn.plan.spec import PipelineSpec
+from bnn.plan.spiking.spec import SpikingSpec
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.ghdl import GHDL
 from bnn.sim.python import MYHDL
@@ -27,6 +28,7 @@ SIMULATORS = {simulator.name: simulator for simulator in (VERILATOR, GHDL, MYHDL
 REASONABLE_SECONDS = 20
 # Control logic takes as long to simulate as this many lanes.
 _CONTROL_LANES = 200
+_LANES_A_SUM = 20
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,16 @@ def choose_simulator(
 
 
 def reasonable_count(build: Build, graph: Graph, simulator: Simulator) -> int:
+    """Of samples, or of a spiking network's frames."""
     spec, work = build.spec, REASONABLE_SECONDS * simulator.lane_cycles
     if isinstance(spec, PipelineSpec):
         return max(
             2,
             int(work // (graph.macs + _CONTROL_LANES * len(spec.depths) * build.cycles_per_sample)),
         )
+    if isinstance(spec, SpikingSpec):
+        lanes = _LANES_A_SUM * sum(spec.lanes.values()) + _CONTROL_LANES * len(spec.lanes)
+        return max(1, int(work // (lanes * build.cycles_per_sample)))
     cycles = work / (spec.shape.lanes * spec.batch + _CONTROL_LANES)
     batches = cycles // timing(dense_chain(graph), spec).batch_cycles
     return spec.batch * max(2, int(batches))
@@ -123,7 +129,7 @@ def outcome_of(
     """Of the `sent` replies from `first` on, which repeat after `count`."""
     got, expected = (packets[first : first + sent] for packets in (trace.replies, wanted))
     wrong = [n for n in range(sent) if got[n] != expected[n]]
-    whole = [_is_whole(*pair) for pair in zip(got[:count], expected, strict=False)]
+    whole = [is_whole(*pair) for pair in zip(got[:count], expected, strict=False)]
     batch = build.spec.batch
     batch_ends = trace.answered[first : first + sent][_settling(build) + batch - 1 :: batch]
     return Outcome(
@@ -133,27 +139,26 @@ def outcome_of(
         ],
         mismatches=len({n % count for n in wrong}),
         first_mismatch=next(
-            (_describe(build, graph, n % count, got[n], expected[n]) for n in wrong), None
+            (describe(build, graph, f"sample {n % count}", got[n], expected[n]) for n in wrong),
+            None,
         ),
         cycles_per_sample=per_sample(batch_ends[-1] - batch_ends[0], batch * (len(batch_ends) - 1)),
         latency_cycles=trace.answered[first] - trace.started[first] + 1,
     )
 
 
-def _is_whole(got: Packet, expected: Packet) -> bool:
+def is_whole(got: Packet, expected: Packet) -> bool:
     return (got.kind, len(got.beats)) == (expected.kind, len(expected.beats)) and min(
         got.beats
     ) >= 0
 
 
-def _describe(build: Build, graph: Graph, sample: int, got: Packet, expected: Packet) -> str:
+def describe(build: Build, graph: Graph, sample: str, got: Packet, expected: Packet) -> str:
     if got.kind == Reply.ERROR and got.beats[0] in list(Status):
-        return f"sample {sample} got the error '{Status(got.beats[0]).name.lower()}'"
-    if not _is_whole(got, expected):
+        return f"{sample} got the error '{Status(got.beats[0]).name.lower()}'"
+    if not is_whole(got, expected):
         unknown = ", some unknown," * (min(got.beats) < 0)
-        return (
-            f"sample {sample} got a reply of {len(got.beats)} beats{unknown} with tuser {got.kind}"
-        )
+        return f"{sample} got a reply of {len(got.beats)} beats{unknown} with tuser {got.kind}"
     ours, wanted = (reply_values(graph, packet, build.spec) for packet in (got, expected))
     for name, values in ours.items():
         for place in np.flatnonzero(values != wanted[name]).tolist():
@@ -162,9 +167,10 @@ def _describe(build: Build, graph: Graph, sample: int, got: Packet, expected: Pa
             subject = (
                 "the winning class" if place == tensor.size else f"the score of class {channel}"
             )
+            subject = f"channel {channel}" if graph.spiking else subject
             subject += f" at pixel {pixel}" * (len(tensor.shape) > 1) + f" in {name!r}" * (
                 len(ours) > 1
             )
             found, right = values[place], wanted[name][place]
-            return f"sample {sample}: {subject} is {found}, and the reference's is {right}"
-    return f"sample {sample} got a reply with spare bits set"
+            return f"{sample}: {subject} is {found}, and the reference's is {right}"
+    return f"{sample} got a reply with spare bits set"

@@ -44,7 +44,7 @@ class Options:
         return {
             "stall": round(self.stall * 65536),
             "seed": self.seed % 65536,
-            "patience": patience(max(build.latency_cycles, slowest)),
+            "patience": patience(max(build.latency_cycles, slowest), spec),
         }
 
 

@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager
 from bnn.build.folder import Build
 from bnn.errors import BnnError, CheckError
 from bnn.host.protocol import BITS_PER_BYTE, DELIMITER, MAX_FRAME_BYTES
-from bnn.plan.packets import reply_shapes
-from bnn.plan.spec import PipelineSpec
+from bnn.pack.spec import EngineSpec
+from bnn.plan.designs import reply_beats
 from bnn.progress import working
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.listen_pins import BIT_CYCLES, WAIT, Pins, simulated_pins
@@ -97,7 +97,7 @@ def open_server(build: Build, simulator: Simulator, port: int) -> Iterator[Serve
 
 def _discarding_cycles(build: Build) -> int:
     """A new session waits while the link drops, byte by byte, a map that the last one left."""
-    if not isinstance(build.spec, PipelineSpec):
+    if isinstance(build.spec, EngineSpec):
         return 0
-    beats = sum(count for count, _ in reply_shapes(build.graph, build.spec).values())
+    beats = reply_beats(build.graph, build.spec)
     return _CYCLES_A_DROPPED_BYTE * beats * build.spec.output_width // 8

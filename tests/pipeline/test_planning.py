@@ -41,7 +41,7 @@ def test_every_budget_that_is_possible_is_met_at_the_slowest_stages_pace(seed, f
     graph = branched_graph(seed, most_bits=2)
     with pytest.raises(bnn.BnnError, match="the fastest takes") as refusal:
         balance(graph, PipelineWishes(cycles=0.5))
-    budget = refusal.value.nearest.cycles * factor
+    budget = refusal.value.cycles * factor
     design = balance(graph, PipelineWishes(cycles=budget))
     assert (
         design.pipeline.cycles <= design.timing.cycles <= min(budget, 1.1 * design.pipeline.cycles)

@@ -11,9 +11,8 @@ from bnn.host.outline import MAX_COUNT, MAX_OUTPUTS
 from bnn.host.protocol import BITS_PER_BYTE, MAX_FRAME_BYTES, USUAL_BAUD, reply_beat_bytes
 from bnn.network import Graph
 from bnn.pack.shape import ceil_div, power_of_two
-from bnn.plan.designs import Spec
+from bnn.plan.designs import Spec, reply_beats
 from bnn.plan.layout import value_bits
-from bnn.plan.packets import reply_shapes
 from bnn.plan.spec import PipelineSpec
 
 # A receiver finds a start bit to within a cycle, and then drifts by the error for ten bits.
@@ -75,11 +74,12 @@ def queue_bits(graph: Graph) -> int:
 
     The link reads no reply until it has sent a sample, and a pipeline holds back only the last
     pixel of its last output until then. Any more needs room for the whole sample, or the reply.
+    An event-driven pipeline has that room itself.
     """
     sizes = {name: math.prod(graph.tensors[name].sizes) for name in graph.outputs}
     largest, inputs = max(sizes, key=lambda name: sizes[name]), math.prod(graph.input.gives().sizes)
     bits = min(inputs * graph.input.values.bits, sum(sizes.values()) * value_bits(graph))
-    if list(sizes.values()) == [graph.classes]:
+    if list(sizes.values()) == [graph.classes] or graph.spiking:
         bits = 0
     if bits > MAX_QUEUE_BITS:
         raise BnnError(
@@ -100,7 +100,7 @@ def _queues(design: PipelineSpec, graph: Graph) -> tuple[int, int]:
         return 0, 0
     lanes = design.stream_width // graph.input.values.bits
     requests = ceil_div(math.prod(graph.input.gives().sizes), lanes)
-    replies = sum(beats for beats, _ in reply_shapes(graph, design).values())
+    replies = reply_beats(graph, design)
     if requests * design.stream_width < replies * design.output_width:
         return requests, 0
     return 0, replies

@@ -130,6 +130,15 @@ def either(first: SignalType, second: SignalType, result: SignalType) -> Parts:
 
 
 @block
+def both(first: SignalType, second: SignalType, result: SignalType) -> Parts:
+    @always_comb
+    def follow() -> None:
+        result.next = first and second
+
+    return follow
+
+
+@block
 def choose(
     choice: SignalType, when_set: SignalType, when_clear: SignalType, result: SignalType
 ) -> Parts:

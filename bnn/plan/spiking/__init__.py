@@ -1,0 +1,1 @@
+"""An event-driven pipeline as plain data. See docs/spiking-hardware.md."""

@@ -1,0 +1,1 @@
+"""Event-driven stages for spiking networks. See docs/spiking-hardware.md."""
