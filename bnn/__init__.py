@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bnn.api.analysis import predict as predict
     from bnn.api.compressing import compress as compress
     from bnn.api.demo import build_demo as build_demo
+    from bnn.api.detecting import detect as detect
     from bnn.api.distilling import distill as distill
     from bnn.api.doctor import doctor as doctor
     from bnn.api.exporting import export as export
@@ -38,6 +39,7 @@ _HOMES = {
     "build_demo": "demo",
     "build_design": "hardware",
     "compress": "compressing",
+    "detect": "detecting",
     "distill": "distilling",
     "evaluate": "analysis",
     "export": "exporting",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bnn.api.hardware import build_design
 from bnn.api.simulation import SimulationResult, simulate
-from bnn.api.training import train_network
+from bnn.api.training import TrainingResult, train_network
 from bnn.build.contents import usual_file_names
 from bnn.build.names import identifier
 from bnn.data import DataLike, load_data
@@ -50,6 +50,7 @@ def quickstart(
     choose_simulator(simulator)
     dataset = load_data(data)
     trained = train_network(name, data=dataset, epochs=epochs, seed=seed)
+    assert isinstance(trained, TrainingResult)
     # The build's own copy would go with the next build into this folder.
     saved = write_folder(output, {f"{name}.bnn": storage.to_bytes(trained.network.graph)}, name)
     with working("Packing the weights and writing VHDL"):

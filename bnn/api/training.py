@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bnn.api.detector_training import DetectorResult, train_detector
 from bnn.api.evaluation import Evaluation, compare
 from bnn.api.network import Network
 from bnn.api.segmenting import evaluate_scenes
@@ -119,7 +120,7 @@ def train_network(
     output: StrPath | None = None,
     checkpoint: StrPath | None = None,
     resume: bool = False,
-) -> TrainingResult:
+) -> TrainingResult | DetectorResult:
     """Train in two steps, lower the Larq model to integers, and check that the two agree.
 
     `recipe` is a TOML file or a built-in name, and the keywords from `layers` to `formats`
@@ -128,7 +129,8 @@ def train_network(
     weights ternary.
 
     A recipe with `[spiking]` trains a spiking network on clips, in one step. `frames` and
-    `frame_ms` are in its `[clips]`. See docs/spiking-training.md.
+    `frame_ms` are in its `[clips]`. See docs/spiking-training.md. With `[detection]` too, it is a
+    detector, and the result is a `DetectorResult`. See docs/detection.md.
 
     The state is saved after each epoch in `checkpoint`, or else beside `output` until that is
     written. A run continues from a checkpoint of the same recipe and data. With `resume`, the
@@ -147,6 +149,8 @@ def train_network(
     usual = "segment" if by_pixel else classes.usual_recipe(data)
     settings = load_recipe(recipe, usual).overridden(changes)
     destination = Destination(output, checkpoint, resume)
+    if settings.detection:
+        return train_detector(settings, data, destination)
     if settings.spiking:
         return _train_on_clips(settings, data, destination)
     if usual and not by_pixel:

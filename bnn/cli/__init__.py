@@ -10,7 +10,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from bnn.cli import compressing, demo, devices, exchange, hardware, link, networks, training
+from bnn.cli import (
+    compressing,
+    demo,
+    detecting,
+    devices,
+    exchange,
+    hardware,
+    link,
+    networks,
+    training,
+)
 from bnn.errors import BnnError, CheckError
 
 app = typer.Typer(
@@ -24,6 +34,7 @@ for command in (
     *compressing.COMMANDS,
     *exchange.COMMANDS,
     *networks.COMMANDS,
+    *detecting.COMMANDS,
     *hardware.COMMANDS,
     *devices.COMMANDS,
     *demo.COMMANDS,

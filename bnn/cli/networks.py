@@ -10,6 +10,7 @@ import typer
 import bnn
 from bnn.cli import options
 from bnn.cli.common import Data, Json, Net, prediction_table, report
+from bnn.cli.detecting import precision_lines
 from bnn.cli.evaluation_text import clipping_lines, evaluation_lines
 from bnn.cli.scene_text import scene_lines
 from bnn.cli.summary_text import summary_lines
@@ -32,11 +33,14 @@ def eval(
     unlabelled: options.Unlabelled = None,
     as_json: Json = False,
 ) -> None:
-    """Measure accuracy on held-out data, overall and for each class."""
+    """Measure accuracy, or a detector's mAP, on held-out data, overall and for each class."""
     result = bnn.evaluate(
         network, data, label=label, bands=bands or (), sensor=sensor, unlabelled=unlabelled
     )
-    report(result, as_json, evaluation_lines(result))
+    from bnn.api.evaluation import Evaluation
+
+    lines = evaluation_lines(result) if isinstance(result, Evaluation) else precision_lines(result)
+    report(result, as_json, lines)
 
 
 def predict(

@@ -17,6 +17,7 @@ from bnn.cli.common import (
     Simulator,
     report,
 )
+from bnn.cli.detecting import training_lines
 from bnn.cli.hardware import fail_on_mismatch, simulation_lines
 
 Epochs = Annotated[int | None, typer.Option(help="Epochs in all, over both steps.")]
@@ -141,9 +142,15 @@ def train(
         checkpoint=checkpoint,
         resume=resume,
     )
-    figures = ["accuracy", "real_accuracy", "validation_accuracy", "macro_f1", "count"]
-    form = "in fixed point" if result.activity else "bitwise"
-    lines = [_accuracies(result.real_accuracy, result.accuracy, result.count, form)]
+    from bnn.api.detector_training import DetectorResult
+
+    if isinstance(result, DetectorResult):
+        figures = [name for name in vars(result) if name != "network"]
+        lines = list(training_lines(result))
+    else:
+        figures = ["accuracy", "real_accuracy", "validation_accuracy", "macro_f1", "count"]
+        form = "in fixed point" if result.activity else "bitwise"
+        lines = [_accuracies(result.real_accuracy, result.accuracy, result.count, form)]
     if result.activity:
         figures.append("activity")
         shares = (f"{name} {share:.1%}" for name, share in result.activity.items())

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bnn.data import ClipSettings, TableSettings
+from bnn.detection.settings import DetectionSettings
 from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
 from bnn.raster.settings import RasterSettings
@@ -60,7 +61,7 @@ _SWITCHES = ("batch_norm", "mirror", "peaked_gradient", "bop", "recalibrate")
 _OPTIONAL_SWITCHES = ("xla", "bfloat16")
 _SECTIONS = {"table": TableSettings, "raster": RasterSettings, "clips": ClipSettings}
 # Each of these makes a recipe one of another kind.
-_OPTIONAL_SECTIONS: dict[str, type] = {"spiking": SpikingSettings}
+_OPTIONAL_SECTIONS: dict[str, type] = {"spiking": SpikingSettings, "detection": DetectionSettings}
 _NOT_FOR_SPIKING = (
     *("weights", "sparsity", "weight_bits", "activation_bits", "input_threshold", "thermometer"),
     *("real_inputs", "real_share", "real_learning_rate", "scenes", "input_shape", "gradual"),
@@ -113,6 +114,7 @@ class Recipe:
     bfloat16: bool | None = None
     clips: ClipSettings = field(default_factory=ClipSettings)
     spiking: SpikingSettings | None = None
+    detection: DetectionSettings | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "layers", self._read_layers())

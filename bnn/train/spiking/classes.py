@@ -11,6 +11,7 @@ import numpy as np
 
 from bnn.data import Dataset, Split, built_in
 from bnn.data.clips.events import holds_events
+from bnn.data.clips.gen1 import holds_boxes
 from bnn.data.clips.settings import AUDIO, EVENTS
 from bnn.data.folders import files_below, naming
 from bnn.network import Input, Tensor
@@ -80,6 +81,8 @@ def usual_recipe(data: object) -> str | None:
         return {EVENTS: "spiking", AUDIO: "keyword"}.get(str(data.front_end.get("kind")))
     if not isinstance(data, str | Path) or data in built_in.NAMES or not Path(data).is_dir():
         return None
+    if holds_boxes(data):
+        return "detector"
     # Other data may have a stray .bin or .dat file beside it, so the majority wins.
     with naming(Path(data)):
         votes = sum(1 if holds_events(path) else -1 for path in files_below(Path(data), bool))
