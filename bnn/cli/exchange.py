@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,8 +12,12 @@ from bnn.cli import options
 from bnn.cli.common import Json, Net, printable, report, table
 
 
+def _nir(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Spiking (NIR)")
+
+
 def import_(
-    model: Annotated[Path, typer.Argument(help="An .h5, .keras or QONNX file.")],
+    model: Annotated[Path, typer.Argument(help="An .h5, .keras, QONNX or NIR file.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="NET", help="The .bnn file.")],
     input_scale: options.InputScale = None,
     input_offset: options.InputOffset = None,
@@ -36,9 +40,30 @@ def import_(
         ),
     ] = None,
     check: Annotated[bool, typer.Option(help="Run the source, and compare.")] = True,
+    framework: Annotated[
+        str | None,
+        _nir("snntorch, norse, spikingjelly, or nir for others.", "--from", metavar="NAME"),
+    ] = None,
+    dt: Annotated[
+        float | None, _nir("The time step, unless the graph shows it.", metavar="X")
+    ] = None,
+    reset: Annotated[
+        list[str] | None, _nir("hard (zero) or soft (subtract); also NODE=KIND.", metavar="KIND")
+    ] = None,
+    reset_delay: Annotated[bool, _nir("snnTorch's reset_delay.")] = True,
+    formats: Annotated[
+        list[str] | None,
+        _nir("Fixed point; also LAYER=Q4.12. Default: Q8.8.", "--format", metavar="Q"),
+    ] = None,
+    input_bits: Annotated[
+        int | None, _nir("Round real inputs to these, over --input-range.", metavar="BITS")
+    ] = None,
+    frames: Annotated[int | None, _nir("Read recordings as so many frames.", metavar="N")] = None,
+    frame_ms: Annotated[float | None, _nir("The length of a frame.", metavar="MS")] = None,
+    binary: Annotated[bool, _nir("Frames hold 0 or 1, not counts.", "--binary")] = False,
     as_json: Json = False,
 ) -> None:
-    """Turn a Larq, Keras or QONNX model into a network that gives its answers."""
+    """Turn a Larq, Keras, QONNX or NIR model into a network that gives its answers."""
     sizes = options.numbers("shape", input_shape)
     if sizes and any(size % 1 for size in sizes):
         raise bnn.BnnError(f"The input shape {input_shape!r} is not sizes. Give it like 28,28,1.")
@@ -50,6 +75,15 @@ def import_(
         data=data,
         quantise=quantise,
         check=check,
+        framework=framework,
+        dt=dt,
+        reset=reset or (),
+        reset_delay=reset_delay,
+        formats=formats or (),
+        input_bits=input_bits,
+        frames=frames,
+        frame_ms=frame_ms,
+        binary=binary,
     )
     rows = [
         (n.name, n.kind, "x".join(map(str, n.shape)), n.values, n.weights) for n in result.layers
@@ -57,6 +91,7 @@ def import_(
     lines = [
         *table(("Layer", "Kind", "Shape", "Values", "Weights"), rows),
         f"Input: {result.input}.",
+        *([f"Read with {result.dynamics}."] if result.dynamics else []),
         *(f"Rounded: {printable(loss)}." for loss in result.losses),
         f"Checked: {printable(result.checked)}.",
     ]

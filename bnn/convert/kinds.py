@@ -17,7 +17,7 @@ class Kind(Enum):
 
 def of_file(path: Path) -> Kind:
     if not path.is_file():
-        raise BnnError("It is not a file. Give an .h5, .keras or .onnx file.")
+        raise BnnError("It is not a file. Give an .h5, .keras, .onnx or .nir file.")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise BnnError(f"It is larger than the limit of {MAX_MODEL_BYTES >> 20} MB.")
     with path.open("rb") as file:

@@ -7,18 +7,19 @@ import json
 import math
 import re
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from bnn.convert.hdf5 import damage_named, leads_to_member, member
 from bnn.convert.keras.calls import Call, Calls, Place
 from bnn.convert.lowering import MAX_MODEL_BYTES, MAX_WEIGHTS
-from bnn.errors import MALFORMED, BnnError, briefly
+from bnn.errors import BnnError, briefly
+
+_KIND = "a Keras model"
 
 Variables = dict[Place, list[np.ndarray]]
 """Each layer's weights, in Keras's own order."""
@@ -28,7 +29,7 @@ Admit = Callable[[Calls], None]
 
 
 def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
-    with _damage_named(), h5py.File(path, "r") as file:
+    with damage_named(_KIND), h5py.File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise BnnError("It holds weights but no model. Save it with model.save().")
         calls = Calls.of(json.loads(file.attrs["model_config"]))
@@ -37,7 +38,7 @@ def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
         owners: dict[tuple[str, str], Place] = {}
 
         def datasets(call: Call) -> list[h5py.Dataset]:
-            if not _leads_to_member(file, path := f"model_weights/{call.place[0][0]}"):
+            if not leads_to_member(file, path := f"model_weights/{call.place[0][0]}"):
                 return []
             names = np.array(file[path].attrs.get("weight_names", ()), object).tolist()
             names = [name.decode() if isinstance(name, bytes) else name for name in names]
@@ -47,13 +48,13 @@ def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
                 if taken or len(folders) > 1:
                     call.refuse("shares its name with a nested layer. Save the model as .keras")
                 names = [name for name in names if name.rpartition("/")[0] in folders]
-            return [_member(file[path], name) for name in names]
+            return [member(file[path], name) for name in names]
 
         return calls, _variables(calls, datasets)
 
 
 def read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
-    with _damage_named(), zipfile.ZipFile(path) as archive:
+    with damage_named(_KIND), zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_MODEL_BYTES:
             raise BnnError(f"It unpacks to more than the limit of {MAX_MODEL_BYTES >> 20} MB.")
         if "config.json" not in archive.namelist():
@@ -66,8 +67,8 @@ def read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
                 steps = [_snake_case(kind) + f"_{n}" * bool(n) for _, kind, n in call.place]
                 for parent in ("layers", "_layer_checkpoint_dependencies"):
                     group = "".join(f"{parent}/{step}/" for step in steps) + "vars"
-                    if _leads_to_member(file, group):
-                        return [_member(file, f"{group}/{n}") for n in range(len(file[group]))]
+                    if leads_to_member(file, group):
+                        return [member(file, f"{group}/{n}") for n in range(len(file[group]))]
                 return []
 
             return calls, _variables(calls, datasets)
@@ -84,7 +85,7 @@ def read_live(model: Any, admit: Admit) -> tuple[Calls, Variables, Mapping[Place
             f"The model {model.name!r} has no configuration ({briefly(error)}). "
             "Build it from Keras's and Larq's own layers."
         ) from error
-    with _damage_named():
+    with damage_named(_KIND):
         calls = Calls.of(config)
     admit(calls)
     layers = {}
@@ -115,29 +116,6 @@ def _folders_of(call: Call, folders: set[str]) -> set[str]:
     return set()
 
 
-def _member(group: h5py.Group, path: str) -> Any:
-    if not _leads_to_member(group, path):
-        raise KeyError(path)
-    return group[path]
-
-
-def _leads_to_member(group: h5py.Group, path: str) -> bool:
-    """A link could lead into another of the user's files, so none is followed."""
-    for step in path.split("/"):
-        if not isinstance(group.get(step, getlink=True), h5py.HardLink):
-            return False
-        group = group[step]
-    return True
-
-
 def _snake_case(name: str) -> str:
     """As Keras names a class's folder: `QuantConv2D` is `quant_conv2d`."""
     return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
-
-
-@contextmanager
-def _damage_named() -> Iterator[None]:
-    try:
-        yield
-    except (*MALFORMED, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise BnnError("It is cut off, damaged or not a Keras model. Save it again.") from error

@@ -58,6 +58,11 @@ class _Export(Writer):
 
 
 def to_qonnx(graph: Graph, name: str, bipolar: bool = True) -> bytes:
+    if graph.spiking:
+        raise BnnError(
+            "The network is spiking, and QONNX has no neurons that remember earlier frames. "
+            "Export it to c, or build it."
+        )
     if None in graph.input.shape:
         raise BnnError("The network has a free input size, and QONNX needs a fixed one.")
     export = _Export(exportable(graph), bipolar)

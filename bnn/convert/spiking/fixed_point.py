@@ -27,6 +27,7 @@ from bnn.network.neurons import zoned
 from bnn.network.populations import populations
 
 _MOST_EXACT_DECAY_BITS = 12
+_HUGE = 2.0**90
 # A decay worked out from float32 time constants is no closer than this.
 _DECAY_NOISE = 2.0**-22
 
@@ -83,7 +84,10 @@ class _Rounder:
         form = Format(self.format.integer, self.format.fraction + finer)
         if form.bits > MOST_BITS:
             self.layer.refuse("needs a sum past 63 bits. Give it, or its weights, fewer bits")
-        levels = np.rint(np.ldexp(np.asarray(real, np.float64), form.fraction)) + plus
+        levels = (
+            np.rint(np.ldexp(np.asarray(real, np.float64).clip(-_HUGE, _HUGE), form.fraction))
+            + plus
+        )
         end = 2.0 ** (form.bits - 1)
         if not self.clip and (levels.min() < -end or levels.max() >= end):
             needed = max(int(levels.max()), ~int(levels.min())).bit_length() + 1
@@ -107,6 +111,8 @@ class _Rounder:
 
 def _neurons(layer: RealNeurons, rounder: _Rounder, shape: Shape, fraction: int) -> Neurons:
     """`fraction` is the source's."""
+    if np.any(layer.start):
+        layer.refuse("must start each clip at a potential of 0")
     form = rounder.format
     lift, shift = max(0, form.fraction - fraction), max(0, fraction - form.fraction)
     # Half a step in the bias makes the shift round to nearest.

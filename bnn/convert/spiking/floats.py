@@ -54,7 +54,7 @@ def _run(network: RealNetwork, clips: np.ndarray, names: Sequence[str]) -> dict[
         for layer in network.layers:
             source = results[layer.source]
             if isinstance(layer, RealNeurons):
-                before = potentials.get(layer.name, 0.0)
+                before = potentials.get(layer.name, np.asarray(layer.start))
                 results[layer.name], potentials[layer.name] = _update(layer, source, before)
             else:
                 results[layer.name] = apply(layer, source)

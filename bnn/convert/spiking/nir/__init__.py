@@ -1,0 +1,1 @@
+"""NIR graphs as real-valued spiking networks. See docs/nir.md."""
