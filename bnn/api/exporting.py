@@ -81,7 +81,7 @@ def _as_c(
     from bnn.build.folder import MANIFEST
     from bnn.build.names import identifier
     from bnn.mcu.chips import find_chip
-    from bnn.mcu.folder import Export, write_export
+    from bnn.mcu.folder import Export, sketch_batch, write_export
     from bnn.mcu.needs import needs_of
     from bnn.mcu.program import plan_program
     from bnn.mcu.raw import RawInput
@@ -100,8 +100,9 @@ def _as_c(
 
         samples = simulation_samples(data, graph)[0].x
     raw = RawInput.usual(graph.input, samples)
-    needs = needs_of(program, raw, target, arduino)
     sample = None if samples is None else samples[0]
+    example_bytes = sketch_batch(program, raw, sample).nbytes if arduino else 0
+    needs = needs_of(program, raw, target, example_bytes)
     files = write_export(Export(folder, name, arduino), program, raw, sample)
     if rows := raw.blurred_rows:
         columns = column_names(graph)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
-from bnn.network import Graph, Neurons, Ranks, Scores, reference, storage
+from bnn.network import Graph, Ranks, reference, storage
 from bnn.network.raw import shaped_batch
+from bnn.network.units import unit_of
 
 if TYPE_CHECKING:
     from bnn.cpu.model import CpuModel
@@ -44,9 +45,7 @@ class Network:
     def probabilities(self, x: ArrayLike) -> np.ndarray:
         """The softmax of the logits that the scores stand for: for a clip, their mean."""
         scores, layer = self.scores(x), self.graph.layer(self.graph.outputs[0])
-        unit = 1.0
-        if isinstance(layer, Scores) or (isinstance(layer, Neurons) and not layer.fires):
-            unit = layer.unit
+        unit = unit_of(layer) or 1.0
         if self.graph.spiking:
             unit /= shaped_batch(self.graph.input, x).shape[1]
         logits = layer.logits[scores] if isinstance(layer, Ranks) else scores * unit

@@ -162,21 +162,23 @@ def _simulate_export(
         x = RawInput.usual(program.graph.input).rounded(x)
     with working(f"Running {len(x):,} samples on {runner.name}"):
         checked = check_export(export, program, x, runner)
-    replies = checked.replies
+    replies, frames = checked.replies, x.shape[1] if program.graph.spiking else 1
+    labels = replies.labels[frames - 1 :: frames]
     return ProgramResult(
         export.name,
         runner.name,
         len(x),
         checked.mismatches,
         checked.first_mismatch,
-        None if y is None else float((replies.labels == y).mean()),
+        None if y is None else float((labels == y).mean()),
         held_out,
         data is None,
-        None if replies.instructions is None else float(replies.instructions.mean()),
+        None if replies.instructions is None else float(replies.instructions.sum() / len(x)),
         replies.flash,
         replies.ram,
         replies.stack,
         checked.rounded,
+        frames=frames if program.graph.spiking else None,
     )
 
 

@@ -53,6 +53,7 @@ class ProgramResult:
     `flash_bytes` is of the network and all that it calls. `ram_bytes` is of its arena, one sample,
     its scores, and the `stack_bytes` that it used. C takes 32-bit floats: `rounded` counts the
     samples whose input levels that changes. The reference is given them rounded too.
+    A spiking network's sample is a clip of so many `frames`.
     """
 
     network: str
@@ -70,6 +71,7 @@ class ProgramResult:
     rounded: int
     cycles_per_sample: None = None
     latency_cycles: None = None
+    frames: int | None = field(default=None, metadata={"optional": True})
 
 
 def single_run(

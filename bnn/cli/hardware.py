@@ -263,7 +263,8 @@ def _program_lines(run: ProgramResult) -> list[str]:
     return [
         f"C, on a simulated {run.simulator}:",
         *agreement,
-        f"  {run.instructions_per_sample:,.0f} instructions a sample",
+        f"  {run.instructions_per_sample / (run.frames or 1):,.0f} instructions a "
+        + ("frame" if run.frames else "sample"),
         f"  {run.flash_bytes:,} bytes of flash, {run.ram_bytes:,} of RAM",
     ]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from bnn.errors import BnnError
 
+AVR_ARRAY_BYTES = 2**15 - 1
 _ARM = ("-mthumb", "-O2")
 
 

@@ -48,10 +48,17 @@ def quotient(term: Term, divisor: int) -> Term:
     return f"({term} >> {divisor.bit_length() - 1})" if divisor > 1 else term
 
 
+def wrapped(numbers: Any, bits: int) -> Any:
+    """The signed integers of `bits` that equal them modulo 2^`bits`."""
+    half = 1 << bits - 1
+    return (numbers + half) % (2 * half) - half
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
     values: np.ndarray
+    weights: bool = False
 
     @property
     def type(self) -> str:
@@ -124,10 +131,11 @@ class Code:
             yield name
 
     def table(self, stem: str, values: np.ndarray) -> Table:
-        """Words are kept as they are, and other numbers get the least type."""
-        if values.dtype != np.uint32:
+        """Words are weights and are kept as they are, and other numbers get the least type."""
+        words = values.dtype == np.uint32
+        if not words:
             values = values.astype(least_type(values.min(), values.max()))
-        self.tables.append(Table(f"{self.name}_{self.fresh(stem)}", values.ravel()))
+        self.tables.append(Table(f"{self.name}_{self.fresh(stem)}", values.ravel(), words))
         return self.tables[-1]
 
     def look_up(self, stem: str, values: ArrayLike, index: Term) -> Term:

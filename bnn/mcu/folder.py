@@ -15,6 +15,7 @@ from bnn.build.names import identifier
 from bnn.build.script import synthetic_samples
 from bnn.errors import MALFORMED, BnnError
 from bnn.files import StrPath, write_folder
+from bnn.mcu.chips import AVR_ARRAY_BYTES
 from bnn.mcu.code import Table
 from bnn.mcu.program import Program
 from bnn.mcu.raw import RawInput
@@ -98,7 +99,11 @@ def _sketch(program: Program, name: str, raw: RawInput, sample: np.ndarray | Non
         graph.input.refuse(
             f"has more than the {_MOST_SKETCH_VALUES:,} values that a sketch can hold"
         )
-    batch = raw.rounded(synthetic_samples(graph, 1) if sample is None else sample[None])
+    batch = sketch_batch(program, raw, sample)
+    if graph.spiking:
+        scores = reference.frames(graph, batch)[graph.outputs[0]][:, -1]
+    else:
+        scores = reference.scores(graph, batch)
     return render(
         "sketch.ino",
         program,
@@ -106,8 +111,17 @@ def _sketch(program: Program, name: str, raw: RawInput, sample: np.ndarray | Non
         sample=Table("example", batch.ravel()),
         type="float" if raw.floats else f"{name}_raw",
         synthetic=sample is None,
-        expected=int(reference.scores(graph, batch).ravel()[0]),
+        frames=batch.size // raw.size,
+        expected=int(scores.ravel()[0]),
     )
+
+
+def sketch_batch(program: Program, raw: RawInput, sample: np.ndarray | None) -> np.ndarray:
+    """The sketch's sample, as a batch. A clip is cut to the frames that an AVR's array holds."""
+    batch = synthetic_samples(program.graph, 1) if sample is None else sample[None]
+    if program.graph.spiking:
+        batch = batch[:, : max(1, AVR_ARRAY_BYTES // (raw.size * raw.dtype.itemsize))]
+    return raw.rounded(batch)
 
 
 def _zipped(name: str, files: dict[str, str]) -> bytes:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bnn.mcu.code import Code, Term, linear
+from bnn.mcu.code import Code, Term, linear, wrapped
 from bnn.mcu.value import Value
 from bnn.network import Tensor, ValueSet
 from bnn.pack.shape import ceil_div
@@ -46,20 +46,25 @@ class Stored:
 
     @classmethod
     def new(cls, name: str, size: int, values: ValueSet) -> Stored:
-        return cls(Buffer(name, ceil_div(size * _field_bits(values), WORD)), values)
+        return cls(Buffer(name, ceil_div(size * field_bits(values), WORD)), values)
 
     @property
     def bits(self) -> int:
-        return _field_bits(self.values)
+        return field_bits(self.values)
 
     def read(self, code: Code, index: Term) -> Value:
-        value, name = Value.of_code("", self.values), self.buffer.name
-        term = (
-            code.call("load64", f"{name} + 2 * {index}")
-            if self.bits > WORD
-            else code.call("field", name, index, self.bits)
-        )
-        return Value.of_code(f"({value.type}){term}", self.values)
+        kind = Value.of_code("", self.values).type
+        return Value.of_code(f"({kind}){self._place(code, index)}", self.values)
+
+    def value(self, code: Code, index: Term, bits: int) -> str:
+        """The value itself, modulo 2^`bits`."""
+        factors = (wrapped(number, bits) for number in (self.values.step, self.values.low))
+        return code.call(f"affine{bits}", f"(uint{bits}_t){self._place(code, index)}", *factors)
+
+    def _place(self, code: Code, index: Term) -> str:
+        if self.bits > WORD:
+            return code.call("load64", f"{self.buffer.name} + 2 * {index}")
+        return code.call("field", self.buffer.name, index, self.bits)
 
     def append(self, code: Code, term: str) -> str:
         """The statement that adds a code to the function's writer, `out`."""
@@ -68,7 +73,7 @@ class Stored:
         return code.call("put", "&out", term, self.bits) + ";"
 
 
-def _field_bits(values: ValueSet) -> int:
+def field_bits(values: ValueSet) -> int:
     """A power of two, so that no value lies in two words."""
     return 1 << (values.bits - 1).bit_length()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bnn.errors import BnnError
 from bnn.files import write_file
-from bnn.mcu.chips import AVR, Chip, Core
+from bnn.mcu.chips import AVR, AVR_ARRAY_BYTES, Chip, Core
 from bnn.mcu.program import Program
 from bnn.mcu.raw import RawInput
 from bnn.mcu.sources import c_sources, name_tables
@@ -49,8 +49,8 @@ class Needs:
     sketch_ram: int
 
 
-def needs_of(program: Program, raw: RawInput, chip: Chip | None, arduino: bool) -> Needs:
-    """Refuses a chip that is too small."""
+def needs_of(program: Program, raw: RawInput, chip: Chip | None, example_bytes: int) -> Needs:
+    """Refuses a chip that is too small. Only an Arduino library has an example."""
     core = chip and chip.core
     weights = program.weight_bytes
     tables = sum(table.values.nbytes for table in program.tables(raw)) - weights
@@ -65,14 +65,14 @@ def needs_of(program: Program, raw: RawInput, chip: Chip | None, arduino: bool) 
             with tempfile.TemporaryDirectory(prefix="bnn-") as work:
                 for name, text in c_sources(program, "bnn_model").items():
                     write_file(Path(work) / name, text)
-                entry = f"bnn_model_predict{'_float' * raw.floats}_in"
+                entry = program.entry("bnn_model", raw)
                 flash = flash_bytes(core, Path(work), ["bnn_model.c"], entry)
             code, compiled = flash - weights - tables, core.name
         _check(chip, "flash", weights + tables + code, chip.flash)
     flash = weights + tables + code
-    if chip and arduino and core == AVR:
+    if chip and example_bytes and core == AVR:
         names = sum(table.values.nbytes for table in name_tables(program.graph))
-        sketch_flash = _SKETCH_FLASH + raw.size * raw.dtype.itemsize + names
+        sketch_flash = _SKETCH_FLASH + example_bytes + names
         sketch_ram = _SKETCH_RAM
         remedy = "Use a smaller network or a larger chip, or do without Arduino's core: --to c."
         _check(chip, "RAM in a sketch with Serial", sum(ram) + sketch_ram, chip.ram, remedy)
@@ -102,7 +102,7 @@ def check_room(program: Program, chip: Chip, raw: RawInput, remedy: str = _REMED
     _check(chip, "flash for its constants alone", sum(constants), chip.flash, remedy)
     if chip.core == AVR:
         _check(chip, "constants within reach of the code", sum(constants), _AVR_REACH, remedy)
-        _check(chip, "room for one table", max(constants, default=0), 2**15 - 1, remedy)
+        _check(chip, "room for one table", max(constants, default=0), AVR_ARRAY_BYTES, remedy)
 
 
 def flash_bytes(core: Core, work: Path, inputs: list[str], entry: str) -> int:

@@ -63,6 +63,11 @@ class RawInput:
     def type(self) -> str:
         return c_type(self.dtype)
 
+    @property
+    def may_look_scaled(self) -> bool:
+        """One faint frame of a clip says nothing of its scale."""
+        return looks_blank_when_normalised(self.layer) and not self.layer.clips
+
     @classmethod
     def usual(cls, layer: Input, batch: np.ndarray | None = None) -> RawInput:
         """Integers where they hold the batch, or with none, where the layer is made for them."""
@@ -111,7 +116,7 @@ class RawInput:
             faults.append(code.call("has_fraction", "v"))
         if not faults:
             return
-        watch = self.floats and looks_blank_when_normalised(self.layer)
+        watch = self.floats and self.may_look_scaled
         if watch:
             code.line("int32_t least = INT32_MAX, most = INT32_MIN;")
         with code.loop("i", self.size) as index:

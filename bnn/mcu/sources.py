@@ -12,8 +12,8 @@ from bnn.build.templating import templates
 from bnn.mcu.code import Table, least_type
 from bnn.mcu.program import Program, comment_text
 from bnn.mcu.raw import RawInput
-from bnn.network import Graph, Scores
-from bnn.network.raw import looks_blank_when_normalised
+from bnn.network import Graph
+from bnn.network.units import unit_of
 from bnn.plan.packets import has_label
 
 
@@ -21,7 +21,7 @@ def render(template: str, program: Program, name: str, **more: Any) -> str:
     graph = program.graph
     facts = {"name": name, "NAME": name.upper(), "program": program, "graph": graph}
     page = templates("bnn.mcu").get_template(f"{template}.j2")
-    return page.render(facts | {"has_label": has_label(graph)} | more)
+    return page.render(facts | {"has_label": has_label(graph), "verb": program.verb} | more)
 
 
 def c_sources(program: Program, name: str) -> dict[str, str]:
@@ -38,8 +38,7 @@ def _header(program: Program, name: str) -> str:
         }
         for n, first in zip(graph.outputs, accumulate([0, *program.output_sizes]), strict=False)
     ]
-    last = graph.layer(graph.outputs[0])
-    unit = float(last.unit) if isinstance(last, Scores) else None
+    unit = unit_of(graph.layer(graph.outputs[0]))
     columns = ", ".join(comment_text(column).replace(" ", "_") for column in column_names(graph))
     return render(
         "model.h",
@@ -49,7 +48,7 @@ def _header(program: Program, name: str) -> str:
         unit=unit,
         columns=textwrap.wrap(columns, 94, break_on_hyphens=False),
         floats=RawInput.usual(graph.input).floats,
-        blank=looks_blank_when_normalised(graph.input),
+        blank=program.raw.may_look_scaled,
     )
 
 

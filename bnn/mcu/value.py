@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.mcu.code import Code, Term
+from bnn.mcu.code import Code, Term, wrapped
 from bnn.network import ValueSet
 
 
@@ -84,9 +84,8 @@ def settled(code: Code, value: Value, channel: Term) -> Value:
     if (value.scale == 1).all() and not value.offset.any():
         return result
     # The kernel wraps around, so only the result has to fit.
-    half = 2 ** (result.bits - 1)
     factors = [
-        code.look_up(stem, (numbers + half) % (2 * half) - half, channel)
+        code.look_up(stem, wrapped(numbers, result.bits), channel)
         for stem, numbers in (("scale", value.scale), ("offset", value.offset))
     ]
     return replace(result, term=code.call(f"affine{result.bits}", value.term, *factors))

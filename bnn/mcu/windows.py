@@ -39,7 +39,16 @@ def inside(window: Window, cell: tuple[Term, Term], lengths: tuple[int, int]) ->
 
 @contextmanager
 def each_cell(code: Code, window: Window, row: Term, column: Term) -> Iterator[tuple[Term, Term]]:
+    with each_tap(code, window, row, column) as (_, _, cell):
+        yield cell
+
+
+@contextmanager
+def each_tap(
+    code: Code, window: Window, row: Term, column: Term
+) -> Iterator[tuple[Term, Term, tuple[Term, Term]]]:
+    """The tap's row and column in the window, and the cell that it meets."""
     with code.loop("down", window.size[0]) as down:
         y = along(code, window, 0, row, down)
         with code.loop("across", window.size[1]) as across:
-            yield y, along(code, window, 1, column, across)
+            yield down, across, (y, along(code, window, 1, column, across))

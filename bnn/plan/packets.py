@@ -42,7 +42,11 @@ def reply_shapes(graph: Graph, spec: PipelineSpec) -> dict[str, tuple[int, int]]
 
 
 def has_label(graph: Graph) -> bool:
-    return len(graph.tensors[graph.outputs[0]].shape) == 1
+    """A spiking network's counts may be a map of one pixel."""
+    first = graph.tensors[graph.outputs[0]]
+    return len(first.shape) == 1 or (
+        graph.spiking and not graph.boxes and first.size == graph.classes
+    )
 
 
 def reply_packets(graph: Graph, raw: ArrayLike, spec: PipelineSpec) -> list[Packet]:

@@ -6,8 +6,8 @@ import ctypes.util
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,10 @@ _CLOCK_SHIFT = 8
 
 @dataclass(frozen=True)
 class Subject:
-    """C files in a work folder, whose `header` declares `function(arena *, raw *, score *)`."""
+    """C files in a work folder, whose `header` declares `function(arena *, raw *, score *)`.
+
+    For clips, `macros` has the bench's further macros, and `totals` follow each frame's scores.
+    """
 
     files: list[str]
     header: str
@@ -34,6 +37,8 @@ class Subject:
     score: str
     scores: int
     score_type: np.dtype
+    macros: Mapping[str, str | int] = field(default_factory=dict)
+    totals: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Replies:
 
     labels: np.ndarray
     scores: np.ndarray
+    totals: np.ndarray
     instructions: np.ndarray | None = None
     flash: int | None = None
     ram: int | None = None
@@ -72,7 +78,7 @@ class Host:
         # Nothing allocates, and the leak check cannot run under a debugger or in some containers.
         _execute(Tool("bench", (str(work / "bench"),), {"ASAN_OPTIONS": "detect_leaks=0"}), work)
         replies = _replies(work, subject, len(samples))
-        return Replies(replies["label"], replies["scores"])
+        return Replies(replies["label"], replies["scores"], replies["totals"])
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,8 @@ class Emulated:
         flash = flash_bytes(self.core, work, objects, subject.function)
         ram = sum(sum(section_sizes(self.core, work, f)[1:]) for f in ("bench.o", "alone.elf"))
         instructions = np.round(replies["ticks"] / ticks).astype(np.int64)
-        return Replies(replies["label"], replies["scores"], instructions, flash, ram + stack, stack)
+        answers = (replies["label"], replies["scores"], replies["totals"])
+        return Replies(*answers, instructions, flash, ram + stack, stack)
 
     def _play(self, work: Path, link: Sequence[str]) -> float:
         """Link and run the bench. Gives its timer's ticks for an instruction."""
@@ -180,6 +187,7 @@ def _set_up(work: Path, port: str, subject: Subject, samples: np.ndarray) -> Non
         *(f"typedef {getattr(subject, kind)} {kind};" for kind in ("arena", "raw", "score")),
         f"#define INPUTS {samples[0].size}",
         f"#define SCORES {subject.scores}",
+        *(f"#define {macro} {text}" for macro, text in subject.macros.items()),
         f"#define PREDICT {subject.function}\n",
     ]
     (work / "model.h").write_text("\n".join(lines))
@@ -204,7 +212,8 @@ def _execute(tool: Tool, work: Path) -> None:
 
 def _replies(work: Path, subject: Subject, count: int) -> np.ndarray:
     scores = ("scores", subject.score_type, (subject.scores,))
-    layout = np.dtype([("label", "<i4"), ("ticks", "<u4"), ("stack", "<u4"), scores])
+    totals = ("totals", "<i8", (subject.totals,))
+    layout = np.dtype([("label", "<i4"), ("ticks", "<u4"), ("stack", "<u4"), scores, totals])
     replies = np.fromfile(work / "replies.bin", layout)
     if len(replies) != count:
         raise CheckError(f"The program answered {len(replies):,} of {count:,} samples.")

@@ -1,5 +1,7 @@
 /* Runs an exported network on each sample that arrives, and sends back what it gives.
- * `model.h` defines the types `arena`, `raw` and `score`, INPUTS, SCORES and PREDICT. */
+ * `model.h` defines the types `arena`, `raw` and `score`, INPUTS, SCORES and PREDICT.
+ * For a spiking network, samples are the FRAMES of each clip in turn, and it defines CLEAR too.
+ * With GET_TOTALS, the TOTALS so far follow each frame's scores. */
 #include "model.h"
 #include "port.h"
 
@@ -31,16 +33,34 @@ static __attribute__((noinline)) void run(struct reply *reply)
     reply->stack = (uint32_t)(top - at);
 }
 
+/* The network must not count on what the arena holds. */
+static void spoil(void *bytes, size_t size)
+{
+    while (size--) ((volatile uint8_t *)bytes)[size] = 0x5B;
+}
+
 int main(void)
 {
     struct reply reply;
     begin();
-    while (receive(sample, sizeof sample)) {
-        /* The network must not count on what the arena holds. */
-        for (size_t i = 0; i < sizeof memory; i++) ((volatile uint8_t *)&memory)[i] = 0x5B;
+    for (uint32_t count = 0; receive(sample, sizeof sample); count++) {
+#ifdef FRAMES
+        if (count % FRAMES == 0) {
+            spoil(&memory, sizeof memory);
+            CLEAR(&memory);
+        }
+        spoil(memory.words, sizeof memory.words);
+#else
+        spoil(&memory, sizeof memory);
+#endif
         run(&reply);
         send(&reply, sizeof reply);
         send(scores, sizeof scores);
+#ifdef GET_TOTALS
+        static int64_t totals[TOTALS];
+        GET_TOTALS(&memory, totals);
+        send(totals, sizeof totals);
+#endif
     }
     return end();
 }
