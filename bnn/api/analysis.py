@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from bnn.network import Graph, raw
 
 if TYPE_CHECKING:
     from bnn.data import Batch, DataLike
+    from bnn.detection.scoring import DetectionEvaluation
 
 # Bounds the memory that the scores of many classes take.
 _CHUNK_SCORES = 2**23
@@ -62,11 +63,12 @@ def evaluate(
     bands: str | Sequence[str | int] = (),
     sensor: str | None = None,
     unlabelled: int | None = None,
-) -> Evaluation:
+) -> Evaluation | DetectionEvaluation:
     """The accuracy, from 0 to 1, and each class's figures, on samples that did not train it.
 
     `label` names a table's label column, where the network does not know it. The other keywords
-    are for a folder of images and masks, whose samples are its labelled pixels.
+    are for a folder of images and masks, whose samples are its labelled pixels. Of a detector, it
+    gives the mAP on a folder of recordings and boxes.
     """
     from bnn.data import held_out
     from bnn.raster.dataset import holds_scenes, refuse_unused, scenes_for
@@ -74,6 +76,11 @@ def evaluate(
 
     network = load(network)
     graph, settings = network.graph, RasterSettings(bands, sensor, unlabelled=unlabelled)
+    if graph.boxes:
+        from bnn.api.detecting import evaluate_detector
+
+        refuse_unused(settings)
+        return evaluate_detector(network, data)
     if holds_scenes(data):
         from bnn.api.segmenting import evaluate_scenes
 
@@ -93,14 +100,20 @@ def evaluate(
     chunks = np.split(split.x, range(step, len(split), step))
     predicted = np.concatenate([network.predict(chunk).ravel() for chunk in chunks])
     names = [graph.class_name(index) for index in range(graph.classes)]
-    return compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
+    result = compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
+    return replace(result, activity=network.activity(split.x)) if graph.spiking else result
 
 
 def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> Predictions:
-    """One prediction for each picture, each row of an `.npy` batch, and each sample of a table."""
+    """One prediction for each picture, each row of an `.npy` batch, and each sample of a table.
+
+    A spiking network gives one for each recording, and for each clip of an array.
+    """
     from bnn.data import read_batches
 
     network = load(network)
+    if network.graph.boxes:
+        raise BnnError("The network is a detector, and gives boxes. Use `bnn detect`.")
     paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
     batches = read_batches(paths, network.graph)
     alike = itertools.groupby(batches, lambda batch: batch.x.shape[1:])

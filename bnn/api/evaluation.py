@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class Evaluation:
     `confusion[label][predicted]` counts samples, and is None past 1,024 classes. `mistakes` holds
     its filled cells off the diagonal for any number of classes, the commonest first. `clipped`
     gives, for each column or channel that has any, the share of values beyond the input's span.
-    The `majority_` figures are those of always answering the commonest class.
+    The `majority_` figures are those of always answering the commonest class. For a spiking
+    network, `activity` is as `Network.activity` gives it.
     """
 
     accuracy: float
@@ -53,6 +54,7 @@ class Evaluation:
     mean_iou: float
     majority_accuracy: float
     majority_macro_f1: float
+    activity: dict[str, float] = field(default_factory=dict, metadata={"optional": True})
 
 
 def compare(

@@ -27,6 +27,9 @@ def evaluation_lines(result: Evaluation) -> Iterator[str]:
         f"of {result.majority_macro_f1:.2%}"
     )
     yield from clipping_lines(result.clipped)
+    if result.activity:
+        shares = ((name, f"{share:8.1%}") for name, share in result.activity.items())
+        yield from ["", *table(("Layer", "Activity"), shares)]
     seen = [figures for figures in result.classes if figures.count or figures.predicted]
     if untested := [figures.name for figures in result.classes if not figures.count]:
         yield f"Classes without a sample here: {shortened(untested)}"

@@ -33,6 +33,17 @@ def read_npy(path: Path) -> np.ndarray:
 
 
 def read_npz(path: Path) -> Dataset:
+    data = _read_npz(path, unlabelled=False)
+    assert isinstance(data, Dataset)
+    return data
+
+
+def read_npz_samples(path: Path) -> Dataset | np.ndarray:
+    """As `read_npz`, but `x` without `y`, or any lone array, is samples without labels."""
+    return _read_npz(path, unlabelled=True)
+
+
+def _read_npz(path: Path, unlabelled: bool) -> Dataset | np.ndarray:
     with _refusing_damage("numpy.savez"), zipfile.ZipFile(path) as archive:
         members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
 
@@ -40,6 +51,8 @@ def read_npz(path: Path) -> Dataset:
             with archive.open(members[key]) as file:
                 return _read_array(file, f"The array {key}")
 
+        if unlabelled and (len(members) == 1 or ("x" in members and "y" not in members)):
+            return read("x" if "x" in members else next(iter(members)))
         parts = {part: (read(x), read(y)) for part, (x, y) in _pairs_in(list(members)).items()}
         names = read("class_names").astype(str).ravel().tolist() if "class_names" in members else []
     return checked_dataset(path.name, parts, names)

@@ -10,12 +10,14 @@ import numpy as np
 
 from bnn.data import front_end
 from bnn.data.arrays import read_npy
-from bnn.data.folders import is_signal, is_table
+from bnn.data.clips.events import holds_events
+from bnn.data.clips.for_network import read_clip_file
+from bnn.data.clips.listing import kind_of
+from bnn.data.folders import is_signal, is_table, naming
 from bnn.data.photos import read_digit, reads_digits
 from bnn.data.picture_input import as_raw, picture_form
 from bnn.data.pictures import read_picture
 from bnn.data.recordings import sample_starts
-from bnn.data.sources import naming
 from bnn.data.tables import read_unlabelled
 from bnn.data.windows import looks_like_series, samples_at, shaped_for
 from bnn.errors import BnnError
@@ -47,7 +49,7 @@ def read_batches(paths: Sequence[StrPath], graph: Graph) -> list[Batch]:
         raise BnnError("There is nothing to read. Give pictures, tables, recordings or .npy files.")
     batches = [_read_file(Path(path), graph) for path in paths]
     layer = graph.input
-    scaled = layer.raw_range is None and 0 < layer.thresholds.max() < 1
+    scaled = not layer.clips and layer.raw_range is None and 0 < layer.thresholds.max() < 1
     if scaled and any(batch.rows is None for batch in batches):
         note("The network's input thresholds lie below 1, and pictures are given as 0 to 255.")
     return batches
@@ -79,6 +81,9 @@ def holds_rows(path: Path, graph: Graph) -> bool:
 
 
 def _read_file(path: Path, graph: Graph) -> Batch:
+    if graph.spiking:
+        x = read_clip_file(path, graph)
+        return Batch(path, x, None if kind_of(path) else np.arange(len(x)))
     if holds_rows(path, graph):
         with naming(path):
             recording, settings = read_unlabelled(path, graph)
@@ -89,7 +94,14 @@ def _read_file(path: Path, graph: Graph) -> Batch:
         with naming(path):
             x = checked_batch(graph.input, read_npy(path))
             return Batch(path, x, np.arange(len(x)))
-    pixels = as_raw(_read_picture(path, graph), graph.input)
+    try:
+        pixels = as_raw(_read_picture(path, graph), graph.input)
+    except BnnError as error:
+        if holds_events(path) and path.is_file():
+            raise BnnError(
+                f"{path} is no picture, and only a spiking network takes events."
+            ) from error
+        raise
     with naming(path):
         return Batch(path, checked_batch(graph.input, pixels[None]))
 

@@ -7,8 +7,12 @@ from pathlib import Path
 from bnn.data import built_in, front_end, tables
 from bnn.data.arrays import read_npz
 from bnn.data.cells import folded, listed
+from bnn.data.clips.events import holds_events
+from bnn.data.clips.for_network import load_clips_for
+from bnn.data.clips.loading import CHOICES
+from bnn.data.clips.settings import clip_settings_in
 from bnn.data.dataset import Dataset, checked_dataset
-from bnn.data.folders import is_signal, is_table, naming, tables_below
+from bnn.data.folders import files_below, is_signal, is_table, naming, tables_below
 from bnn.data.idx import read_idx_folder
 from bnn.data.picture_input import as_raw, picture_form
 from bnn.data.pictures import class_files, read_class_folders
@@ -39,7 +43,9 @@ def load_data(source: DataLike, table: TableSettings | None = None) -> Dataset:
 
 
 def load_for_network(source: DataLike, graph: Graph, label: str | None = None) -> Dataset:
-    """As `load_data`, but tables and pictures are read to suit the network."""
+    """As `load_data`, but tables, pictures and recordings are read to suit the network."""
+    if graph.spiking:
+        return _load_for_spiking(source, graph, label)
     settings = front_end.settings_in(graph.front_end)
     if (path := _path_of(source)) is not None:
         with naming(path):
@@ -55,6 +61,22 @@ def load_for_network(source: DataLike, graph: Graph, label: str | None = None) -
             "with others. Give its path, so that they are matched by name."
         )
     return data
+
+
+def _load_for_spiking(source: DataLike, graph: Graph, label: str | None) -> Dataset:
+    if label:
+        raise BnnError("A spiking network takes no table. Leave out the label's column.")
+    if isinstance(source, Dataset):
+        ours, theirs = graph.front_end, source.front_end
+        if ours and theirs and clip_settings_in(ours) != clip_settings_in(theirs):
+            raise BnnError(
+                f"{source.name} was read with other settings than the network's clips. Give its "
+                "path, so that the network's are used."
+            )
+        return source
+    if (path := _path_of(source)) is None:
+        raise BnnError(f"The network spikes, and {source} holds still pictures. {CHOICES}")
+    return load_clips_for(path, graph)
 
 
 def _path_of(source: DataLike) -> Path | None:
@@ -98,6 +120,8 @@ def _read_folder(folder: Path, graph: Graph | None) -> Dataset:
     parts, class_names = read_class_folders(
         folder, form.channels if form and not form.flat else None
     )
+    if not parts and any(files_below(folder, holds_events)):
+        raise BnnError("It holds recordings of events, which only a spiking network takes.")
     if not parts:
         raise BnnError(f"It holds neither IDX files, tables nor subfolders of pictures. {_CHOICES}")
     if graph:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bnn.data import front_end, provenance
 from bnn.data.cells import folded, listed, number_in
-from bnn.data.dataset import Dataset, Split
+from bnn.data.dataset import UNLABELLED, Dataset, Split
 from bnn.data.holdout import TEST_SHARE, TOLERATED_OVERLAP, set_aside
 from bnn.data.sources import DataLike, load_for_network
 from bnn.errors import BnnError
@@ -31,7 +31,10 @@ def held_out(source: DataLike, graph: Graph, label: str | None = None) -> Split:
 
 
 def simulation_samples(source: DataLike, graph: Graph) -> tuple[Split, bool]:
-    """As `held_out`, but training samples will do. The flag says whether they are held out."""
+    """As `held_out`, but training samples will do. The flag says whether they are held out.
+
+    For a spiking network, so will clips without labels: see `Split.labelled`.
+    """
     split, objection = best_split(load_for_network(source, graph), graph)
     return split, objection is None
 
@@ -40,10 +43,15 @@ def best_split(data: Dataset, graph: Graph) -> tuple[Split, str | None]:
     """The samples most fit for a test, and why they are not fit, if so."""
     split = data.test or data.train
     assert split is not None
+    if graph.boxes or not split.labelled:
+        x = checked_batch(graph.input, split.x)
+        return Split(x, np.full(len(x), UNLABELLED)), (
+            f"{data.name} has no labels. Give each class a subfolder, or save y beside x."
+        )
     objection = _objection(data, split, graph)
     if objection and (aside := next(_parts_held_out(data, graph), None)):
         split, objection = aside, None
-    flat = graph.input.shape == (split.x[0].size,)
+    flat = not graph.spiking and graph.input.shape == (split.x[0].size,)
     x = checked_batch(graph.input, split.x.reshape(len(split), -1) if flat else split.x)
     if len(x) != len(split):
         raise BnnError(f"The network takes samples of shape {graph.input.shape}. Save one a row.")
@@ -58,7 +66,8 @@ def _parts_held_out(data: Dataset, graph: Graph) -> Iterator[Split]:
     if provenance.is_recorded_test(aside, graph):
         yield aside
     keys = ("split", "group", "time")
-    if data.front_end and all(data.front_end[key] == graph.front_end.get(key) for key in keys):
+    table = front_end.settings_in(data.front_end)
+    if table and all(data.front_end[key] == graph.front_end.get(key) for key in keys):
         aside = front_end.stored_test(data.train, graph.front_end)
         if aside and not _objection(replace(data, undivided=True), aside, graph):
             yield aside

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bnn.data.clips import decoders
-from bnn.data.clips.decoders import EVENT, Size
+from bnn.data.clips import aedat, nmnist, prophesee
+from bnn.data.clips.packets import EVENT, Size, check_fall
 from bnn.data.dataset import check_size
 from bnn.data.folders import naming
 from bnn.errors import BnnError
 from bnn.files import StrPath
 
 _DECODERS = {
-    ".bin": decoders.nmnist,
-    ".bs2": decoders.nmnist,
-    ".dat": decoders.dat,
-    ".raw": decoders.evt,
-    ".aedat4": decoders.aedat,
+    ".bin": nmnist.decode,
+    ".bs2": nmnist.decode,
+    ".dat": prophesee.decode_dat,
+    ".raw": prophesee.decode_raw,
+    ".aedat4": aedat.decode,
 }
 EVENT_SUFFIXES = tuple(_DECODERS)
 
@@ -34,16 +34,28 @@ class EventFile:
 
     path: Path
     size: Size | None
+    packets: Callable[[], Iterator[np.ndarray]]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         latest = 0
-        for events in filter(len, _decoded(self.path)[1]):
-            if (events["t"][1:] < events["t"][:-1]).any():
+        for events in filter(len, self.packets()):
+            if (np.diff(events["t"], prepend=latest) < 0).any():
+                reached = np.maximum.accumulate(events["t"].clip(latest))
+                check_fall(int((reached - events["t"]).max()))
                 events = events[events["t"].argsort(kind="stable")]
-            if events["t"][0] < latest:
+                # Earlier packets are gone, so what belongs among them comes right after them.
                 events["t"] = events["t"].clip(latest)
             latest = events["t"][-1]
             yield events
+
+    def outlasts(self, microseconds: float) -> bool:
+        """Reads no further than it must."""
+        first = None
+        for events in self:
+            first = events["t"][0] if first is None else first
+            if events["t"][-1] - first > microseconds:
+                return True
+        return False
 
     def extent(self) -> Size:
         """The stated size, or else the least that holds every event."""
@@ -59,7 +71,11 @@ def holds_events(path: Path) -> bool:
 
 def open_events(path: Path) -> EventFile:
     """Its errors, and those of reading it, leave it to the caller to name the file."""
-    return EventFile(path, _decoded(path)[0])
+    if not holds_events(path):
+        raise BnnError(f"It is no recording of events. Give {', '.join(EVENT_SUFFIXES)} files.")
+    if not path.stat().st_size:
+        raise BnnError("It is empty. Record it again.")
+    return EventFile(path, *_DECODERS[path.suffix.lower()](path))
 
 
 def read_events(path: StrPath) -> np.ndarray:
@@ -71,11 +87,3 @@ def read_events(path: StrPath) -> np.ndarray:
             check_size("Its events", (count,), EVENT.itemsize)
             packets.append(events)
     return np.concatenate(packets)
-
-
-def _decoded(path: Path) -> decoders.Decoded:
-    if not holds_events(path):
-        raise BnnError(f"It is no recording of events. Give {', '.join(EVENT_SUFFIXES)} files.")
-    if not path.stat().st_size:
-        raise BnnError("It is empty. Record it again.")
-    return _DECODERS[path.suffix.lower()](path)

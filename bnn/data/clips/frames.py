@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bnn.data.clips.decoders import EVENT
 from bnn.data.clips.events import EventFile, open_events
+from bnn.data.clips.packets import EVENT
 from bnn.data.clips.settings import EVENTS, ClipSettings
 from bnn.data.dataset import check_size
 from bnn.data.folders import naming

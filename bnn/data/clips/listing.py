@@ -21,6 +21,7 @@ MAX_RECORDINGS = 250_000
 MAX_LIST_BYTES = 2**25
 
 _VALIDATION = ("val", "valid", "validation")
+_GAPS = " \t,;"
 _LIST_NAME = re.compile(r"(train|test|val).*\.txt", re.IGNORECASE)
 # The Free Spoken Digit Dataset's names, of which the first five of each speaker are its test.
 _SPOKEN_DIGIT = re.compile(r"(\d)_[^_]+_(\d{1,9})", re.ASCII)
@@ -111,20 +112,31 @@ def _by_lists(entries: list[Entry], root: Path) -> list[Entry]:
     placed: dict[Path, Entry] = {}
     for path in lists:
         part = next(p for p in ("train", "test", "val") if path.name.lower().startswith(p))
-        for number, name, label in _lines(path):
-            where = f"Line {number:,} of {path.name} names {quoted(name)}"
-            if (known := by_name.get(name)) is None:
-                raise BnnError(f"{where}, which is no recording there. Add it, or remove the line.")
-            entry = Entry(known.path, part, label or known.label)
+        for number, line in _lines(path):
+            where = f"Line {number:,} of {path.name}, {quoted(line)},"
+            if (known := _named(line, by_name)) is None:
+                raise BnnError(f"{where} names no recording there. Add it, or remove the line.")
+            if known.label is None:
+                raise BnnError(f"{where} has no class. Put it after the recording's name.")
+            entry = replace(known, part=part)
             if placed.setdefault(entry.path, entry) != entry:
-                raise BnnError(f"{where}, which has another split or class already. Keep one.")
+                raise BnnError(f"{where} has another split or class already. Keep one.")
     rest = "val" if any(entry.part == "train" for entry in placed.values()) else "train"
     return [*placed.values(), *(replace(e, part=rest) for e in entries if e.path not in placed)]
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str, str]]:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     if path.stat().st_size > MAX_LIST_BYTES:
         raise BnnError(f"{path.name} is past the limit of {MAX_LIST_BYTES >> 20} MB. Shorten it.")
     for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if (words := line.replace(",", " ").split()) and not words[0].startswith("#"):
-            yield number, words[0], plain(" ".join(words[1:]))
+        if line.strip(_GAPS) and not line.lstrip(_GAPS).startswith("#"):
+            yield number, line.strip(_GAPS)
+
+
+def _named(line: str, by_name: dict[str, Entry]) -> Entry | None:
+    """A name may have spaces, so the class is the line's last word."""
+    if line in by_name:
+        return by_name[line]
+    label = re.split(f"[{_GAPS}]", line)[-1]
+    entry = by_name.get(line.removesuffix(label).rstrip(_GAPS))
+    return entry and replace(entry, label=plain(label))

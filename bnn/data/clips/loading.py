@@ -20,6 +20,7 @@ from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.progress import note
 
+_MUCH = 1.25
 CHOICES = (
     f"Give a folder of recordings ({', '.join(EVENT_SUFFIXES + SOUND_SUFFIXES[:1])}), unpacked, "
     "or an .npz file of clips."
@@ -37,8 +38,8 @@ def load_clips(source: Dataset | StrPath, settings: ClipSettings | None = None) 
         entries = entries_in(path, settings.kind)
         if entries[0].label is None:
             raise BnnError("Nothing names its recordings' classes. Give each class a subfolder.")
-        settings = _completed(settings, [entry.path for entry in entries], path)
-        return read_entries(path, entries, settings)
+        settings = settings.completed(str(kind_of(entries[0].path)))
+    return read_entries(path, entries, _fitted_to([entry.path for entry in entries], settings))
 
 
 def entries_in(folder: Path, kind: str | None) -> list[Entry]:
@@ -59,56 +60,48 @@ def read_entries(
     for part in [only] if only else dict.fromkeys(entry.part for entry in entries):
         paths = [entry.path for entry in entries if entry.part == part]
         y = np.array([places.get(e.label, UNLABELLED) for e in entries if e.part == part], np.int64)
-        splits[part] = Split(read_clips(paths, settings, folder), y, files=np.array(paths, object))
+        splits[part] = Split(read_clips(paths, settings), y, files=np.array(paths, object))
     train, name = splits.get("train") or splits.get("all"), folder.resolve().name
     return Dataset(
         name, train, splits.get("test"), tuple(names), "all" in splits, settings.record()
     )
 
 
-def read_clips(paths: Sequence[Path], settings: ClipSettings, folder: Path = Path()) -> np.ndarray:
+def read_clips(paths: Sequence[Path], settings: ClipSettings) -> np.ndarray:
     """A clip for each recording. A note tells of those that last much longer."""
     assert settings.frames
     shape = (len(paths), settings.frames, *settings.shape)
     dtype = np.dtype(np.uint8 if settings.kind == EVENTS else np.float32)
-    check_size("Its clips", shape, dtype.itemsize)
+    check_size("The clips", shape, dtype.itemsize)
     clips, long = np.empty(shape, dtype), 0
     for index, path in enumerate(paths):
         with naming(path):
-            clips[index], share = _read_clip(path, settings)
-        long += share < 0.8
+            clips[index], is_long = _read_clip(path, settings)
+        long += is_long
     if long:
         kept = "first frames" if settings.kind == EVENTS else "loudest stretch"
         note(f"Longer than a clip, and cut to the {kept}: {long:,} of {len(paths):,} recordings.")
     return clips
 
 
-def _read_clip(path: Path, settings: ClipSettings) -> tuple[np.ndarray, float]:
-    """And the share of the recording's time, as far as it was read, that the clip lasts."""
+def _read_clip(path: Path, settings: ClipSettings) -> tuple[np.ndarray, bool]:
+    """And whether the recording lasts much longer."""
     if (kind := kind_of(path)) != settings.kind:
         raise BnnError(f"It holds {kind}, and the network takes {settings.kind}. Give it that.")
     if kind == AUDIO:
         assert settings.clip_ms
         wave, rate = read_sound(path, settings.sample_rate)
-        return sound_clip(wave, settings), settings.clip_ms / 1000 * rate / len(wave)
-    file = open_events(path)
-    check_sensor(file, settings)
+        return sound_clip(wave, settings), len(wave) / rate * 1000 > _MUCH * settings.clip_ms
     assert settings.frames
-    length, packets = settings.frames * settings.frame_us, []
-    span = 0
-    for events in file:
-        packets.append(events)
-        if (span := int(events["t"][-1] - packets[0]["t"][0])) > 2 * length:
-            break
-    return event_clip(packets, settings), length / max(1, span)
+    file, most = open_events(path), _MUCH * settings.frames * settings.frame_us
+    check_sensor(file, settings)
+    return event_clip(file, settings), file.outlasts(most)
 
 
-def _completed(settings: ClipSettings, paths: list[Path], folder: Path) -> ClipSettings:
-    if kind_of(paths[0]) == AUDIO:
+def _fitted_to(paths: list[Path], settings: ClipSettings) -> ClipSettings:
+    if settings.kind == AUDIO:
         with naming(paths[0]):
-            rate = read_sound(paths[0])[1]
-        return settings.completed(AUDIO, sample_rate=rate)
-    settings = settings.completed(EVENTS)
+            return settings.completed(AUDIO, sample_rate=read_sound(paths[0])[1])
     if settings.size:
         return settings
     extents = []
