@@ -10,6 +10,7 @@ from bnn.network import (
     Graph,
     Input,
     Layer,
+    Neurons,
     Pool,
     Ranks,
     Requantise,
@@ -29,7 +30,8 @@ class LayerSummary:
 
     Memory is in bits, packed tightly: `weight_bits`; `threshold_bits`, which also counts scales,
     offsets and ranks; and `result_bits` for one sample. A free size counts as 1, as in `macs`.
-    `geometry` holds the window, stride, padding and the like, where the layer has them.
+    `geometry` holds the window, stride, padding and the like, where the layer has them, and
+    for spiking neurons their reset, their potentials' bits, and their least and greatest decay.
     """
 
     name: str
@@ -50,7 +52,8 @@ class LayerSummary:
 
 @dataclass(frozen=True)
 class InputSummary:
-    """`shape` is a raw sample's. Each value meets `thresholds`, between the ends of `reach`."""
+    """`shape` is a raw sample's, or with `clips` a frame's. Each value meets `thresholds`, between
+    the ends of `reach`."""
 
     shape: Shape
     channels_first: bool
@@ -59,6 +62,7 @@ class InputSummary:
     thresholds: int
     per_channel: bool
     reach: tuple[float, float] | None
+    clips: bool
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,7 @@ def _input(layer: Input) -> InputSummary:
         layer.thresholds.shape[1],
         len(layer.thresholds) > 1,
         (float(finite.min()), float(finite.max())) if finite.size else None,
+        layer.clips,
     )
 
 
@@ -143,6 +148,8 @@ def _threshold_bits(layer: Layer) -> int:
         return 64 * layer.thresholds.size
     if isinstance(layer, Affine | Requantise):
         tables = [layer.scale, layer.offset]
+    elif isinstance(layer, Neurons):
+        tables = [layer.bias, layer.decay, layer.threshold]
     elif isinstance(layer, Threshold):
         tables = [layer.thresholds]
     else:
@@ -151,6 +158,10 @@ def _threshold_bits(layer: Layer) -> int:
 
 
 def _geometry(layer: Layer) -> dict[str, Any]:
+    if isinstance(layer, Neurons):
+        kept = layer.decay / 2**layer.decay_bits
+        decay = (float(kept.min()), float(kept.max()))
+        return {"reset": layer.reset, "decay": decay, "potential_bits": layer.bits}
     if not isinstance(layer, Windowed):
         return {}
     geometry: dict[str, Any] = {"mode": layer.mode} if isinstance(layer, Pool) else {}

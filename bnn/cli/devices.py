@@ -56,7 +56,12 @@ def fit(
     ]
     lines = [
         *table(("Device", "Fits", "Shape", "Batch", "Cycles", "LUTs", "Block RAMs"), rows),
-        "Cycles a sample are exact; the rest is estimated. `bnn build --device NAME` builds one.",
+        (
+            "Cycles are for a frame, and all is estimated."
+            if results[0].architecture == "spiking"
+            else "Cycles a sample are exact; the rest is estimated."
+        )
+        + " `bnn build --device NAME` builds one.",
         *(
             f"{r.name}: the weights are loaded into its large RAM."
             for r in results

@@ -25,7 +25,8 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     yield (
         f"{number(summary.parameters)} weights in {number(summary.weight_bits)} bits; "
         f"{number(summary.threshold_bits)} bits of thresholds; "
-        f"{number(summary.macs)} multiply-accumulates a sample."
+        f"{number(summary.macs)} multiply-accumulates a "
+        + ("frame, if every neuron fires." if summary.input.clips else "sample.")
     )
     yield f"Raw input: {_raw_input(summary)}"
     yield f"Encoding: {_encoding(summary)}"
@@ -57,6 +58,11 @@ def _row(layer: LayerSummary, previous: LayerSummary | None) -> tuple[Any, ...]:
 
 
 def _geometry(geometry: dict[str, Any]) -> Iterator[str]:
+    if "reset" in geometry:
+        yield "readout" if geometry["reset"] == "none" else f"{geometry['reset']} reset"
+        yield "decay " + " to ".join(f"{share:.3g}" for share in sorted(set(geometry["decay"])))
+        yield f"{geometry['potential_bits']}-bit potentials"
+        return
     yield f"{geometry.get('mode', 'window')} {_shape(geometry['window'])}"
     yield f"stride {_shape(geometry['stride'])}"
     if max(geometry["dilation"]) > 1:
@@ -73,7 +79,10 @@ def _raw_input(summary: Summary) -> str:
     kind = "whole numbers" if given.whole else "numbers"
     span = "{} from {:g} to {:g}".format(kind, *summary.raw_range) if summary.raw_range else None
     order = ", channels first" if given.channels_first else ""
-    return f"{_shape(given.shape)}{order}, {span or f'any {kind}'}"
+    return (
+        "clips of frames of " * given.clips
+        + f"{_shape(given.shape)}{order}, {span or f'any {kind}'}"
+    )
 
 
 def _encoding(summary: Summary) -> str:

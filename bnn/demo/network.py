@@ -68,6 +68,8 @@ def fit_network(graph: Graph, board: Board, framing: Framing) -> Fitted:
 
 def _classifier(graph: Graph) -> Graph:
     """With the first output alone, as a flat row, and for pictures of the finder's size."""
+    if graph.spiking:
+        raise BnnError("The demo classifies single pictures, so it cannot run a spiking network.")
     first = graph.outputs[0]
     graph = graph.at_shape(tuple(size or SIDE for size in graph.input.shape))
     tensor = graph.tensors[first]

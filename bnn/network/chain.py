@@ -44,6 +44,11 @@ def dense_chain(graph: Graph) -> DenseChain:
     Reshapes have no effect on it. Rescales and further thresholds are folded into their
     neighbours, so the chain's layers may differ from the graph's, its input included.
     """
+    if graph.spiking:
+        raise BnnError(
+            "The engine and its packed words cannot hold a spiking network. `bnn build` makes an "
+            "event-driven pipeline of it."
+        )
     for before, layer in zip(graph.layers, graph.layers[1:], strict=False):
         if layer.sources != (before.name,):
             layer.refuse("starts a branch, and only a single chain of layers is supported")

@@ -160,6 +160,8 @@ def image_size(graph: Graph, image: np.ndarray) -> tuple[int, ...]:
 
 def _axes(graph: Graph) -> list[tuple[str, Axis]]:
     """Each spatial axis with its name. Refuses a graph that is not fully convolutional."""
+    if graph.spiking:
+        raise BnnError("A spiking network keeps a state for each pixel, so it cannot be tiled.")
     layers = graph.used_layers()
     for layer in layers:
         if isinstance(layer, Dense | Reshape) or _is_global(layer, graph):

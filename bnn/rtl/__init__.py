@@ -1,1 +1,5 @@
 """Hardware, in MyHDL."""
+
+from bnn.rtl.introspection import hasten_myhdl
+
+hasten_myhdl()

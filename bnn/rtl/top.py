@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,9 +39,7 @@ def elaborate(design: Design) -> Elaborated:
 
 def instantiate(outer_block: Callable[..., Parts], *arguments: Any) -> Any:
     """Call a top-level block, so that its conversion is the same text each time."""
-    # MyHDL reads the source of every frame on the stack for each block, so it gets a short stack.
-    with ThreadPoolExecutor(1) as thread:
-        instance = thread.submit(outer_block, *arguments).result()
+    instance = outer_block(*arguments)
     _name_parts(instance)
     return instance
 
