@@ -79,7 +79,7 @@ def lower_nir(
     losses += rules.caveats
     graph = replace(to_fixed_point(from_rest, formats), front_end=front_end)
     text = samples.describe(graph.input, scaling)
-    text += ", in {} steps from {:g} to {:g}".format(first.values.levels - 1, *graph.input.spans)
+    text += ", with {} raw levels from {:g} to {:g}".format(first.values.levels, *graph.input.spans)
 
     dataset = None if data is None else load_for_network(data, graph)
     graph = import_check.with_names(graph, class_names, dataset)

@@ -30,6 +30,8 @@ Admit = Callable[[Calls], None]
 
 def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
     with damage_named(_KIND), h5py.File(path, "r") as file:
+        if leads_to_member(file, "node"):
+            raise BnnError("It is a NIR graph, which only `bnn import` reads.")
         if "model_config" not in file.attrs:
             raise BnnError("It holds weights but no model. Save it with model.save().")
         calls = Calls.of(json.loads(file.attrs["model_config"]))

@@ -106,7 +106,7 @@ def _snntorch_or_spikingjelly(neurons: Sequence[Node], resets: dict[str, str]) -
         return SNNTORCH
     raise BnnError(
         "It looks like snnTorch's export, which leaves out how neurons reset. Give --from snntorch "
-        "with --reset subtract (snnTorch's default) or --reset zero, or else name its --from."
+        "with --reset subtract (snnTorch's default) or --reset zero. If it is not, give --from."
     )
 
 
