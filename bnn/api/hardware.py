@@ -111,9 +111,10 @@ def build_design(
     network = load(network)
     graph = hardware_part(network.graph)
     if graph.spiking:
-        unsuited = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
-        unsuited |= {"--axi-dma": axi_dma, "--overrides": overrides, "--tile": tile}
-        check_spiking_options(arch, unsuited | {"--sensing": sensing})
+        for_engines = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
+        wrapped = {"--axi-dma": axi_dma, "--sensing": sensing}
+        unsuited = {**for_engines, **wrapped, "--overrides": overrides, "--tile": tile}
+        check_spiking_options(arch, unsuited)
     elif activity is not None:
         raise BnnError("--activity is for spiking networks. Leave it out.")
     graph = graph if tile is None else _for_tile(graph, tile)

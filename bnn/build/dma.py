@@ -17,6 +17,7 @@ from bnn.pack.packets import is_one_bit_each
 from bnn.pack.shape import ceil_div, power_of_two
 from bnn.pack.spec import EngineSpec, Status
 from bnn.plan.designs import Spec
+from bnn.plan.spec import PipelineSpec
 from bnn.rtl.dma.contract import MAGIC, BridgeSpec, Fault, Register, Setting
 from bnn.rtl.dma.core import elaborate_bridge, pins
 
@@ -106,6 +107,7 @@ def _bridge_spec(spec: Spec, graph: Graph, width: int, overlap: float) -> Bridge
         most_bytes = _sample_bytes(spec.capacity.inputs, spec.input_bits, spec)
         most_classes = spec.capacity.classes
     else:
+        assert isinstance(spec, PipelineSpec)
         identity = json.dumps(spec.to_json(), sort_keys=True).encode()
         score_bits, in_flight = spec.value_bits, math.ceil(overlap)
 

@@ -122,7 +122,9 @@ class Client:
         """The outputs for a clip's next raw frame."""
         graph = self._spiking_graph()
         assert isinstance(self.spec, SpikingSpec)
-        packet = frame_packet(graph, checked_batch(graph.input, [[frame]])[0, 0], self.spec)
+        packet = frame_packet(
+            graph, checked_batch(graph.input, np.expand_dims(frame, (0, 1)))[0, 0], self.spec
+        )
         values = self._values(graph, packet)
         return {name: flat.reshape(graph.tensors[name].sizes) for name, flat in values.items()}
 

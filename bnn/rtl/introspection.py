@@ -20,7 +20,7 @@ _FRAMES = 6
 
 def hasten_myhdl() -> None:
     quick = {"stack": _stack, "getsource": _source, "getsourcelines": _source_lines}
-    for module in ("_block", "_instance", "_util", "_Waiter"):
+    for module in ("_block", "_instance", "_util"):
         vars(import_module(f"myhdl.{module}"))["inspect"] = SimpleNamespace(**vars(inspect) | quick)
     utilities = vars(import_module("myhdl._util"))
     utilities["_dedent"] = cache(utilities["_dedent"])

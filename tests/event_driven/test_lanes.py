@@ -88,6 +88,6 @@ def test_what_does_not_suit_is_refused(options, cause, tmp_path):
 
 def test_other_hardware_refuses_a_spiking_network(tmp_path):
     network = bnn.Network(one_neuron())
-    for use in (bnn.pack_weights, lambda *given: bnn.build_demo(*given, board="ulx3s")):
+    for use in (bnn.pack_weights, lambda net, out: bnn.build_demo(net, "ulx3s", out)):
         with pytest.raises(bnn.BnnError, match="spiking"):
             use(network, tmp_path / "out")
