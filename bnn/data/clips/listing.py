@@ -128,7 +128,8 @@ def _by_lists(entries: list[Entry], root: Path) -> list[Entry]:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     if path.stat().st_size > MAX_LIST_BYTES:
         raise BnnError(f"{path.name} is past the limit of {MAX_LIST_BYTES >> 20} MB. Shorten it.")
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    text = path.read_text("utf-8-sig", "replace").replace('"', "")
+    for number, line in enumerate(text.splitlines(), 1):
         if line.strip(_GAPS) and not line.lstrip(_GAPS).startswith("#"):
             yield number, line.strip(_GAPS)
 

@@ -26,7 +26,7 @@ from bnn.errors import BnnError
 _MAX_HEADER_BYTES = 2**16
 # The first word may start with % too, but it is a time, and so has a byte beyond ASCII.
 _LINE = re.compile(rb"(?:%[ \r]*\n)*%([ -~]{3}[^\n]*)\n")
-_EVT2, _EVT3 = (np.dtype("<u4"), evt.evt2_packets), (np.dtype("<u2"), evt.evt3_packets)
+_EVT2, _EVT3 = ("<u4", evt.evt2_packets), ("<u2", evt.evt3_packets)
 _FORMATS = {"2.0": _EVT2, "evt2": _EVT2, "3.0": _EVT3, "evt3": _EVT3}
 _DAT_WORD_BYTES = 8
 _DAT_LARGEST = (2**14, 2**14)
@@ -56,7 +56,8 @@ def decode_raw(path: Path) -> Decoded:
         raise BnnError("Its header names no format. Put the line `% evt 2.0` or `% evt 3.0` first.")
     if stated not in _FORMATS:
         raise BnnError(f"It has the format {quoted(stated)}. Convert it to EVT2, EVT3 or DAT.")
-    (word, packets), start = _FORMATS[stated], header.number("t0") or 0
+    code, packets = _FORMATS[stated]
+    word, start = np.dtype(code), header.number("t0") or 0
     check_whole(path, header.length, word.itemsize, "the format that its header names")
     return header.size, lambda: packets(words_in(path, header.length, word), start)
 

@@ -61,7 +61,7 @@ def test_splits_and_classes_from_folders(tmp_path, inner, capsys):
 def test_lists_name_splits_and_classes(tmp_path):
     recordings(tmp_path, ["1.bs2", "2.bs2", "my 3.bs2"])
     (tmp_path / "train1K.txt").write_bytes(b"\xef\xbb\xbf#sample #class\r\n2\t5\r\n\r\n1 0\r\n")
-    (tmp_path / "test100.txt").write_text("my 3.bs2,5\n")
+    (tmp_path / "test100.txt").write_text('"my 3.bs2","5"\n')
     data = load_clips(tmp_path)
     assert names_and_labels(data.train) == [("2.bs2", 1), ("1.bs2", 0)]
     assert names_and_labels(data.test) == [("my 3.bs2", 1)]
