@@ -32,14 +32,14 @@ def microseconds_a_sample(runners, batches, clock=CPU_CLOCK):
     return best
 
 
-def onnx_runner(nodes, constants, shape):
-    """From the bytes `x0` to the last node's bytes, on one thread, with every optimisation."""
+def onnx_runner(nodes, constants, shape, kind=TensorProto.UINT8):
+    """From `x0` to the last node's result, on one thread, with every optimisation."""
     output = nodes[-1].output[0]
     graph = helper.make_graph(
         nodes,
         "int8",
-        [helper.make_tensor_value_info("x0", TensorProto.UINT8, [None, *shape])],
-        [helper.make_tensor_value_info(output, TensorProto.UINT8, None)],
+        [helper.make_tensor_value_info("x0", kind, [None, *shape])],
+        [helper.make_tensor_value_info(output, kind, None)],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     opsets = [helper.make_opsetid("", 13), helper.make_opsetid("com.microsoft", 1)]

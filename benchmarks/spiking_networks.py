@@ -20,7 +20,7 @@ KEYWORD = [(48, 3, 1), (48, 3, 1), (96, 3, 1), (35, 1, 1)]
 def backbone(activity=0.32):
     """The small 32-ST-VGG on binary frames of 304 x 240, with its six maps as outputs."""
     first = Input("input", (), (240, 304, 2), [[0.5]], values=SPIKES, clips=True)
-    graph = _stack(first, BACKBONE, activity, 4)
+    graph = stack(first, BACKBONE, activity, 4)
     return replace(graph, outputs=tuple(f"spikes{n}" for n in (5, 7, 8, 9, 10, 11)))
 
 
@@ -30,7 +30,7 @@ def keyword(activity=0.32):
     first = Input(
         "input", (), (24, 10), values.members()[None, :-1] + 0.5, None, values, clips=True
     )
-    graph = _stack(first, KEYWORD, activity, 2)
+    graph = stack(first, KEYWORD, activity, 2)
     counts = Pool("counts", graph.outputs, "average", (24,))
     return replace(graph, layers=(*graph.layers, counts), outputs=("counts",))
 
@@ -44,7 +44,7 @@ def frames(graph, count, activity=0.32, seed=1):
     return rng.normal(0, 32, shape).round().clip(-128, 127).astype(np.int8)
 
 
-def _stack(first, sizes, activity, count):
+def stack(first, sizes, activity, count):
     rng, layers = np.random.default_rng(0), [first]
     x = frames(Graph((first,), ("input",)), count, activity, seed=0)[0].astype(np.int64)
     shares = {"input": activity if first.values == SPIKES else 0.5}

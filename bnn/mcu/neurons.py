@@ -66,6 +66,9 @@ class PopulationWriter:
             code.line(f"const {kind} left = ({kind})*potential * {decay};")
             toward_zero = f"left < 0 ? left + {(1 << neurons.decay_bits) - 1} : left"
             code.line(f"v += {code.call(down, toward_zero, neurons.decay_bits)};")
+        if neurons.reset == "late":
+            threshold = code.look_up("threshold", neurons.threshold, channel)
+            code.line(f"if (*potential >= {threshold}) v -= {threshold};")
         for sign, end in (("<", neurons.potentials.low), (">", neurons.potentials.high)):
             code.line(f"if (v {sign} {end}) v = {end};")
 
@@ -75,7 +78,7 @@ class PopulationWriter:
             threshold = code.look_up("threshold", neurons.threshold, channel)
             code.line(f"const int fired = v >= {threshold};")
             code.line(self.result.append(code, "(uint32_t)fired"))
-            if self.kept:
+            if self.kept and neurons.reset != "late":
                 after = neurons.rest if neurons.reset == "hard" else f"v - {threshold}"
                 code.line(f"if (fired) v = {after};")
         else:

@@ -25,8 +25,8 @@ from bnn.plan.packets import has_label
 MAX_BYTES = 2**25
 # Return addresses, saved registers and spilled variables of the three deepest calls.
 _FRAME_BYTES = 240
-# A block of spiking sums, where registers cannot hold them.
-_BLOCK_BYTES = 64
+# What a spiking step spills, by its working bits.
+_SPILLED_BYTES = {32: 64, 64: 160}
 _ALIGNMENT = 8
 
 
@@ -120,13 +120,13 @@ def plan_program(graph: Graph, tuning: Tuning | None = None) -> Program:
     fused, steps = (graph, [Step(graph.input)]) if graph.spiking else fused_steps(graph, tuning)
     stored: dict[str, Stored] = {}
     functions, sums = _functions(fused, steps, stored, tuning)
-    state = _add_populations(graph, stored, functions) if graph.spiking else []
+    state, sums = _add_populations(graph, stored, functions) if graph.spiking else ([], sums)
     widest = max(stored[name].values.signed_bits for name in graph.outputs)
     score_bits = 32 if widest <= 32 else 64
     reporter = _reporter(fused, stored, score_bits)
     starts, words = lay_out([function.buffers for function in [*functions[1:], reporter]])
     if state:
-        words, sums = words + words % (_ALIGNMENT * 8 // WORD), _BLOCK_BYTES
+        words += -words % (_ALIGNMENT * 8 // WORD)
     integers, floats_too, *rest = functions
     encoders, stack = (integers, floats_too), sums + _FRAME_BYTES
     program = Program(graph, encoders, rest, reporter, starts, words, score_bits, stack, state)
@@ -163,8 +163,8 @@ def _functions(
 
 def _add_populations(
     graph: Graph, stored: dict[str, Stored], functions: list[Function]
-) -> list[Kept]:
-    """Gives the state, with its widest numbers first so that C leaves no gaps."""
+) -> tuple[list[Kept], int]:
+    """Gives the state, with its widest numbers first so that C leaves no gaps, and the stack."""
     found, count = populations(graph), np.dtype(np.int64)
     _limit("weights take", sum(map(weight_bytes, found.members)))
     state = [Kept("frames", count, 1), *[Kept("totals", count, graph.classes)] * has_label(graph)]
@@ -175,7 +175,8 @@ def _add_populations(
         stored[member.name] = writer.result
         state += [writer.kept] if writer.kept else []
     stored |= {name: stored[giver] for name, giver in found.outputs.items()}
-    return sorted(state, key=lambda array: -array.dtype.itemsize)
+    spilled = max(_SPILLED_BYTES[member.working_bits] for member in found.members)
+    return sorted(state, key=lambda array: -array.dtype.itemsize), spilled
 
 
 def _reporter(graph: Graph, stored: dict[str, Stored], score_bits: int) -> Function:

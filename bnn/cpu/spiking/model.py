@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +30,8 @@ class Stream:
 
     def step(self, frame: ArrayLike) -> dict[str, np.ndarray]:
         """Every output for one more raw frame."""
-        clip = checked_batch(self._input, [[frame]], may_be_faint=True)
+        clips: Any = [[frame]]
+        clip = checked_batch(self._input, clips, may_be_faint=True)
         results = self._program.run(clip, self._arena, by_frame=False, afresh=self._afresh)
         self._afresh = False
         return self._program.named(results[0])

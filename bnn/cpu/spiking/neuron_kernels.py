@@ -16,11 +16,12 @@ class Update(Kernel):
     """One frame of `Neurons`, row by row. Potentials have room for whole vectors in each row.
 
     `zones` holds each row's offset in `biases`. After a spike a potential is its excess over the
-    threshold, masked with `kept`, plus `rest`.
+    threshold, masked with `kept`, plus `rest`. A `late` reset comes after the next leak instead.
     """
 
     bits: int
     fires: bool
+    late: bool
 
     def emit(
         self,
@@ -58,12 +59,15 @@ class Update(Kernel):
                 )
                 negative = before < 0
                 left = negative.choose(zero - before, before) * decay >> decay_bits
-                drive = ((total << lift) + bias).signed_shift(shift)
-                after = (negative.choose(zero - left, left) + drive).at_most(high)
+                left = negative.choose(zero - left, left)
+                if self.late:
+                    left = (before < threshold).choose(left, left - threshold)
+                after = (left + ((total << lift) + bias).signed_shift(shift)).at_most(high)
                 result = after = after.at_least(high ^ -1)
                 if self.fires:
                     quiet = after < threshold
                     result = (quiet ^ 1).to(SPIKE_BITS)
+                if self.fires and not self.late:
                     after = quiet.choose(after, (after - threshold & kept) + rest)
                 state.value.store(after)
                 state.value += LANES * size

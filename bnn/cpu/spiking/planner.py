@@ -63,7 +63,7 @@ class Plan:
         update = {**_update_tables(member, bits), "potentials": state, "target": target.place}
         for kernel, parameters in (
             summing(member, source.bits, bits),
-            (Update(bits, fires), update),
+            (Update(bits, fires, member.neurons.reset == "late"), update),
         ):
             self.steps.append((kernel, common | parameters))
 
