@@ -97,7 +97,7 @@ class SpikeGrower:
             source,
             bias,
             *(np.broadcast_to(table, shape[-1]) for table in (decay, threshold)),
-            self.pick("hard", "hard", "soft", "soft", "none"),
+            self.pick("hard", "hard", "soft", "late", "none"),
             self.pick(0, 0, -usual // 2),
             *(bits, decay_bits, lift, shift, edges),
         )

@@ -19,7 +19,6 @@ from bnn.convert.spiking import (
     Formats,
     RealInput,
     RealNetwork,
-    RealNeurons,
     RealNorm,
     to_fixed_point,
     with_activity,
@@ -75,9 +74,8 @@ def lower_nir(
     gain = np.divide(scaling.scale, first.scale)
     scaled = RealNorm(f"{INPUT}.scaled", INPUT, gain, scaling.offset)
     network = translated(tree, rules, first, scaled)
-    from_rest, losses = _starting_at_zero(network)
-    losses += rules.caveats
-    graph = replace(to_fixed_point(from_rest, formats), front_end=front_end)
+    losses = rules.caveats
+    graph = replace(to_fixed_point(network, formats), front_end=front_end)
     text = samples.describe(graph.input, scaling)
     text += ", with {} raw levels from {:g} to {:g}".format(first.values.levels, *graph.input.spans)
 
@@ -134,19 +132,6 @@ def _input(shape: Shape, scaling: Scaling, bits: int | None) -> RealInput:
         raise BnnError("--input-bits rounds real values, so give their --input-range, like 0,1.")
     scale = float(np.abs(scaling.scale).max())
     return replace(first, scale=scale, channels_first=len(shape) > 1)
-
-
-def _starting_at_zero(network: RealNetwork) -> tuple[RealNetwork, list[str]]:
-    layers, losses = list(network.layers), []
-    for place, layer in enumerate(layers):
-        if isinstance(layer, RealNeurons) and np.any(layer.start):
-            layers[place] = replace(layer, start=0.0)
-            short = np.max(np.multiply(layer.start, layer.decay))
-            losses.append(
-                f"{layer.name}: for snnTorch's delayed reset, a clip's first potential is up to "
-                f"{short:.3g} too low, which then leaks away"
-            )
-    return replace(network, layers=tuple(layers)), losses
 
 
 def _affordable(graph: Graph, frames: int, wanted: int) -> int:

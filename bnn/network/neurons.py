@@ -11,7 +11,7 @@ from bnn.network.layer import Layer, TooWideError
 from bnn.network.values import Tensor, ValueSet
 
 SPIKES = ValueSet(0, 1)
-RESETS = ("hard", "soft", "none")
+RESETS = ("hard", "soft", "none", "late")
 _MOST_BITS = 63
 
 
@@ -26,6 +26,7 @@ class Neurons(Layer):
     3. Fire: the result is 1 if `v >= threshold[c]`, and otherwise 0.
     4. Reset, if it fired: `hard` sets `v` to `rest`, and `soft` takes the threshold off it.
 
+    A `late` reset takes the threshold off only after the next leak, as snnTorch does.
     With the reset `none` it never fires, and the result is `v`. `v · unit` is the trained model's
     potential.
 
@@ -78,7 +79,7 @@ class Neurons(Layer):
 
     @property
     def remembers(self) -> bool:
-        return bool(self.decay.any())
+        return bool(self.decay.any()) or self.reset == "late"
 
     @property
     def potentials(self) -> ValueSet:

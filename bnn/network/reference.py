@@ -100,13 +100,15 @@ def _run_clips(graph: Graph, clips: np.ndarray, names: Sequence[str]) -> dict[st
 def update(layer: Neurons, source: np.ndarray, before: Any) -> tuple[np.ndarray, np.ndarray]:
     """One frame of a batch: the result, and the potentials that it leaves."""
     leaked = np.sign(before) * (np.abs(before) * layer.decay >> layer.decay_bits)
+    if layer.reset == "late":
+        leaked = leaked - layer.threshold * (before >= layer.threshold)
     drive = (source << layer.lift) + layer.bias_at(source.shape[1:-1]) >> layer.shift
     potentials = (leaked + drive).clip(layer.potentials.low, layer.potentials.high)
     if not layer.fires:
         return potentials, potentials
     spikes = potentials >= layer.threshold
-    after_spike = layer.rest if layer.reset == "hard" else potentials - layer.threshold
-    return spikes.astype(np.int64), np.where(spikes, after_spike, potentials)
+    resets = {"hard": layer.rest, "soft": potentials - layer.threshold, "late": potentials}
+    return spikes.astype(np.int64), np.where(spikes, resets[layer.reset], potentials)
 
 
 @singledispatch

@@ -22,6 +22,12 @@ def test_the_two_kinds_of_reset():
     assert run(one_neuron(reset="hard"), [6] * 5) == [0, 1, 0, 1, 0]
 
 
+def test_a_late_reset_subtracts_after_the_next_leak():
+    # 16, then 8 - 10 + 11; a soft reset gives 3 + 11.
+    assert run(one_neuron(decay=128, reset="late"), [16, 11]) == [1, 0]
+    assert run(one_neuron(decay=128, reset="soft"), [16, 11]) == [1, 1]
+
+
 def test_an_empty_frame_leaks_toward_zero_from_both_sides():
     leaky = one_neuron(decay=128, reset="none")
     assert run(leaky, [7, 0, 0, 0]) == [7, 3, 1, 0]

@@ -163,8 +163,7 @@ class RealNeurons(RealLayer):
     """Each frame `v = decay · v + x + bias`; it then fires and resets as `Neurons` does.
 
     `decay` and `threshold` are one number or by channel, and `bias` may also be by position. With
-    `strict` it fires at `v > threshold`, and otherwise at `v >= threshold`. `start` is `v` when a
-    clip starts; fixed point takes only 0.
+    `strict` it fires at `v > threshold`, and otherwise at `v >= threshold`.
     """
 
     decay: ArrayLike = 1.0
@@ -173,7 +172,6 @@ class RealNeurons(RealLayer):
     rest: float = 0.0
     bias: ArrayLike = 0.0
     strict: bool = False
-    start: ArrayLike = 0.0
 
     @property
     def fires(self) -> bool:

@@ -111,8 +111,6 @@ class _Rounder:
 
 def _neurons(layer: RealNeurons, rounder: _Rounder, shape: Shape, fraction: int) -> Neurons:
     """`fraction` is the source's."""
-    if np.any(layer.start):
-        layer.refuse("must start each clip at a potential of 0")
     form = rounder.format
     lift, shift = max(0, form.fraction - fraction), max(0, fraction - form.fraction)
     # Half a step in the bias makes the shift round to nearest.

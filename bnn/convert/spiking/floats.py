@@ -54,7 +54,7 @@ def _run(network: RealNetwork, clips: np.ndarray, names: Sequence[str]) -> dict[
         for layer in network.layers:
             source = results[layer.source]
             if isinstance(layer, RealNeurons):
-                before = potentials.get(layer.name, np.asarray(layer.start))
+                before = potentials.get(layer.name, 0.0)
                 results[layer.name], potentials[layer.name] = _update(layer, source, before)
             else:
                 results[layer.name] = apply(layer, source)
@@ -67,9 +67,12 @@ def _update(layer: RealNeurons, source: np.ndarray, before: Any) -> tuple[np.nda
     if not layer.fires:
         return potentials, potentials
     threshold = np.asarray(layer.threshold)
-    spikes = potentials > threshold if layer.strict else potentials >= threshold
-    after_spike = layer.rest if layer.reset == "hard" else potentials - threshold
-    return spikes.astype(np.float64), np.where(spikes, after_spike, potentials)
+    passes = np.greater if layer.strict else np.greater_equal
+    if layer.reset == "late":
+        potentials = potentials - threshold * passes(before, threshold)
+    spikes = passes(potentials, threshold)
+    resets = {"hard": layer.rest, "soft": potentials - threshold, "late": potentials}
+    return spikes.astype(np.float64), np.where(spikes, resets[layer.reset], potentials)
 
 
 @singledispatch

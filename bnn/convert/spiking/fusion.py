@@ -115,7 +115,7 @@ class _Fusion:
         assert isinstance(layer, RealNeurons)
         if layer.fires or not self._scaled(layer.source, gain):
             return False
-        self.layers[name] = replace(layer, bias=gain * layer.bias, start=gain * layer.start)
+        self.layers[name] = replace(layer, bias=gain * layer.bias)
         return True
 
     def _weighted(self, neurons: RealNeurons, owed: _Owed) -> str:

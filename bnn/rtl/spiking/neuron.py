@@ -77,11 +77,13 @@ def neuron(clock: SignalType, layer: Neurons, step: SignalType, cell: Cell) -> P
         pick(cell.leaked, extension(bits, width), leaked),
     ]
     if layer.fires:
-        one, zero = constant(1, 1), constant(0, 1)
-        parts += [fire, choose(fires, one, zero, cell.result)]
+        parts += [fire, choose(fires, constant(1, 1), constant(0, 1), cell.result)]
+    else:
+        parts.append(field(potential, 0, cell.result))
+    if layer.reset in ("hard", "soft"):
         parts += [choose(fires, rest, potential, cell.left), [subtract] * (layer.reset == "soft")]
     else:
-        parts += [field(potential, 0, cell.result), wire(potential, cell.left)]
+        parts.append(wire(potential, cell.left))
     return add, saturate, parts
 
 
@@ -105,6 +107,23 @@ def leak(layer: Neurons, decay: SignalType, potential: SignalType, leaked: Signa
         leaked.next = product[width:point]
 
     return multiply, pick(potential, extension(layer.bits, width), wide)
+
+
+@block
+def reset_late(
+    potential: SignalType, threshold: SignalType, leaked: SignalType, result: SignalType
+) -> Parts:
+    """The `potential` that was kept still tells whether it fired."""
+    sign = len(potential) - 1
+
+    @always_comb
+    def subtract() -> None:
+        if not potential[sign] and potential >= threshold:
+            result.next = leaked - threshold
+        else:
+            result.next = leaked
+
+    return subtract
 
 
 @block

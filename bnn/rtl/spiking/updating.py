@@ -29,7 +29,7 @@ from bnn.rtl.signals import (
     vector,
     vectors,
 )
-from bnn.rtl.spiking.neuron import Cell, leak, line, neuron
+from bnn.rtl.spiking.neuron import Cell, leak, line, neuron, reset_late
 from bnn.rtl.spiking.summing import Totals, extension
 from bnn.rtl.spiking.walk import nested
 
@@ -189,12 +189,20 @@ def remember(
     stored, back, early, due, kept = (vector(count * layer.bits) for _ in range(5))
     potentials, smaller = vectors(count, layer.bits), vectors(count, layer.bits)
     decays = vectors(count, layer.decay_bits + 1)
+    leaks = [leak(layer, *each) for each in zip(decays, potentials, smaller, strict=True)]
+    if layer.reset == "late":
+        thresholds, lower = vectors(count, layer.bits), vectors(count, layer.bits)
+        leaks.append(by_channel(channel, np.roll(layer.threshold, -ahead * count), thresholds))
+        leaks += [
+            reset_late(*each) for each in zip(potentials, thresholds, smaller, lower, strict=True)
+        ]
+        smaller = lower
     return (
         merge(left, stored),
         line(clocking, stage.steps - 1 - ahead, step, stored, back),
         split(back, potentials),
         by_channel(channel, np.roll(layer.decay, -ahead * count), decays),
-        [leak(layer, *each) for each in zip(decays, potentials, smaller, strict=True)],
+        leaks,
         merge(smaller, early),
         line(clocking, ahead, step, early, due),
         choose(fresh, constant(0, len(due)), due, kept),

@@ -195,7 +195,7 @@ def test_snntorch_subtracts_after_the_leak():
     graph, clip = chain((1,), snn_leaky(0.75, 7.1)), clip[:, None]
     assert results(graph, clip, reset="subtract").ravel().tolist() == expected
     assert results(graph, clip, reset="subtract", reset_delay=False).ravel().tolist() != expected
-    assert "delayed reset" in bnn.import_model(graph, reset="subtract").losses[0]
+    assert bnn.import_model(graph, reset="subtract").network.graph.layers[-1].reset == "late"
 
 
 def test_the_check_tells_a_coarse_format_from_a_fine_one():

@@ -63,7 +63,7 @@ def neuron_layers(
         )
     threshold, strict = numbers("v_threshold") - origin, rules.framework != SPIKINGJELLY
     neurons = replace(neurons, threshold=threshold, rest=float(rest[0]), strict=strict)
-    yield _subtracting_late(node, neurons) if rules.late and reset == "soft" else neurons
+    yield replace(neurons, reset="late") if rules.late and reset == "soft" else neurons
 
 
 def _step(
@@ -91,16 +91,3 @@ def _snapped(numbers: np.ndarray) -> np.ndarray:
     """Undoes the float32 error in a simple fraction, which would otherwise decide ties."""
     simple = np.rint(numbers * 4096) / 4096
     return np.where(np.isclose(numbers, simple, rtol=5e-7, atol=0), simple, numbers)
-
-
-def _subtracting_late(node: Node, neurons: RealNeurons) -> RealNeurons:
-    """snnTorch takes the threshold off after the next leak, which equals `threshold ÷ decay` now.
-
-    Raising every potential by the difference makes that amount the threshold again.
-    """
-    decay, threshold = np.asarray(neurons.decay), np.asarray(neurons.threshold)
-    if not decay.all():
-        node.refuse("has a beta of 0 and a delayed reset. Train it with reset_delay=False")
-    raised = threshold / decay - threshold
-    bias = np.asarray(neurons.bias) + (1 - decay) * raised
-    return replace(neurons, threshold=threshold + raised, bias=bias, start=raised)
