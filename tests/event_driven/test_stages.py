@@ -20,7 +20,7 @@ from tests.link.test_commands import serving
 from tests.spiking import clip_input, random_clips, random_spiking
 
 # Together these take every path through a stage.
-SEEDS = (16, 93, 84, 79)
+SEEDS = (16, 93, 84, 79, 37)
 MORE = range(100, 100 + int(os.environ.get("BNN_TEST_EXAMPLES", 0)))
 Q8_8 = ValueSet(-(2**15), 2**15 - 1)
 
