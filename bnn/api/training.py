@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bnn.api.detector_training import DetectorResult, train_detector
 from bnn.api.evaluation import Evaluation, compare
 from bnn.api.network import Network
 from bnn.api.segmenting import evaluate_scenes
 from bnn.data import DataLike, Dataset, Split, TableSettings, load_clips, load_data, provenance
+from bnn.data.clips.settings import AUDIO
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, reference
@@ -26,6 +29,8 @@ from bnn.train.run import Trained, run
 from bnn.train.settings import Bits
 from bnn.train.spiking import classes
 from bnn.train.spiking.run import train as train_spiking
+
+_COMPARED_CLIPS = 4000
 
 
 @dataclass(frozen=True)
@@ -178,31 +183,35 @@ def _train_on_clips(
     data = load_clips(source, recipe.clips)
     parts = divided(recipe, data)
     plan = classes.prepare_clips(recipe, data, parts)
-    objective = classes.Classification(recipe, parts, data.classes)
+    sound = data.front_end.get("kind") == AUDIO
+    objective = classes.Classification(recipe, parts, data.classes, sound)
     trained = train_spiking(recipe, plan, objective, destination.state, destination.resume)
     graph = replace(trained.graph, class_names=data.class_names, front_end=data.front_end)
     names = [graph.class_name(label) for label in range(graph.classes)]
 
-    def measured(split: Split) -> tuple[Evaluation, float]:
-        fixed = compare(split.y, reference.scores(graph, split.x).argmax(axis=-1), names, {})
-        return fixed, classes.real_accuracy(trained.model.outputs, split)
-
-    validation_accuracy = None
-    if parts.validation:
-        validation, real = measured(parts.validation)
-        validation_accuracy = validation.accuracy
+    def measured(split: Split, what: str) -> tuple[Evaluation, float]:
+        real = classes.real_labels(trained.model.outputs, split.x)
+        fixed = reference.scores(graph, split.x).argmax(axis=-1)
+        figures, real_accuracy = compare(split.y, fixed, names, {}), float(np.mean(real == split.y))
         note(
-            f"Validation: {real:.2%} real-valued and {validation.accuracy:.2%} in fixed point, on "
-            f"{validation.count:,} clips."
+            f"On {len(split):,} {what} clips: {real_accuracy:.2%} real-valued, "
+            f"{figures.accuracy:.2%} in fixed point. Labels that differ: {np.sum(real != fixed):,}."
         )
-    test, real = measured(parts.test)
+        return figures, real_accuracy
+
+    # A few held-out clips say little about what rounding costs.
+    measured(
+        parts.train.take(slice(None, None, len(parts.train) // _COMPARED_CLIPS + 1)), "training"
+    )
+    validation = measured(parts.validation, "validation")[0] if parts.validation else None
+    test, real = measured(parts.test, "held-out")
     notes = {**graph.notes, "real_accuracy": real, "accuracy": test.accuracy}
     notes[provenance.NOTES_KEY] = provenance.describe(data.name, parts.train, parts.test)
     return TrainingResult(
         destination.deliver(replace(graph, notes=notes)),
         test.accuracy,
         real,
-        validation_accuracy,
+        validation.accuracy if validation else None,
         test.count,
         None,
         test.macro_f1,

@@ -7,11 +7,14 @@ import numpy as np
 from bnn.train.recipe import Recipe
 
 
-def varied(recipe: Recipe, clips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """All frames of a clip move alike, and what comes in over an edge repeats that edge."""
+def varied(recipe: Recipe, clips: np.ndarray, sound: bool, rng: np.random.Generator) -> np.ndarray:
+    """All frames of a clip move alike, and what comes in over an edge repeats that edge.
+
+    Clips that are neither pictures nor sound stay as they are.
+    """
     if clips.ndim == 5 and min(clips.shape[2:4]) > 1:
         return _moved_pictures(recipe, clips, rng)
-    return _moved_in_time(recipe, clips, rng) if clips.ndim == 4 else clips
+    return _moved_in_time(recipe, clips, rng) if sound else clips
 
 
 def _moved_pictures(recipe: Recipe, clips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -29,7 +32,7 @@ def _moved_pictures(recipe: Recipe, clips: np.ndarray, rng: np.random.Generator)
 
 
 def _moved_in_time(recipe: Recipe, clips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The rows of 1-D frames follow each other, as those of sound do."""
+    """The rows of one frame of sound go on in the next."""
     rows = clips.reshape(len(clips), -1, clips.shape[-1])
     centre = (rows.shape[1] - 1) / 2
     zoom, shift = rng.uniform(-1, 1, (2, len(clips), 1))

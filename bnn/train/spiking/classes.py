@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bnn.data import Dataset, Split, built_in
+from bnn.data import Dataset, built_in
 from bnn.data.clips.events import holds_events
 from bnn.data.clips.gen1 import holds_boxes
 from bnn.data.clips.settings import AUDIO, EVENTS
@@ -39,6 +39,7 @@ class Classification:
     recipe: Recipe
     parts: Parts
     classes: int
+    sound: bool = False
 
     def __len__(self) -> int:
         return len(self.parts.train)
@@ -52,7 +53,7 @@ class Classification:
     ) -> tuple[np.ndarray, Targets]:
         clips, labels = self.parts.train.x[rows], self.parts.train.y[rows]
         if rng is not None and self.recipe.augments:
-            clips = varied(self.recipe, clips, rng)
+            clips = varied(self.recipe, clips, self.sound, rng)
         return clips, (np.broadcast_to(labels[:, None], clips.shape[:2]),)
 
     def loss(self, outputs: Mapping[str, Any], targets: tuple[Any, ...]) -> Any:
@@ -65,14 +66,15 @@ class Classification:
         return loss(factor * tf.reduce_mean(outputs[SCORES], axis=1), targets[0][:, 0], None)
 
     def validate(self, outputs_of: Outputs) -> str:
-        validation = self.parts.validation
-        return f"validation {real_accuracy(outputs_of, validation):.2%}" if validation else ""
+        if not (split := self.parts.validation):
+            return ""
+        return f"validation {np.mean(real_labels(outputs_of, split.x) == split.y):.2%}"
 
 
-def real_accuracy(outputs_of: Outputs, split: Split) -> float:
-    scores = outputs_of(split.x)[SCORES].sum(axis=1, dtype=np.float64)
+def real_labels(outputs_of: Outputs, clips: np.ndarray) -> np.ndarray:
+    scores = outputs_of(clips)[SCORES].sum(axis=1, dtype=np.float64)
     # Equal spike counts must stay equal as float32 means, for the lowest class to win the tie.
-    return float(np.mean(scores.round(5).argmax(axis=-1) == split.y))
+    return scores.round(5).argmax(axis=-1)
 
 
 def usual_recipe(data: object) -> str | None:

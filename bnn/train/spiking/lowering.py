@@ -75,7 +75,8 @@ def _population(model: SpikingModel, block: Block) -> list[RealLayer]:
     synapses, layer, settings = model.synapses[block.name], block.layer, block.settings
     layers = [_norm(synapses, block, block.source)] if block.norm == "before" else []
     place = _weights_name(block), layers[-1].name if layers else block.source
-    weights, bias = np.moveaxis(synapses.kernel.numpy(), -1, 0), synapses.bias.numpy()
+    weights = np.moveaxis(synapses.kernel.numpy(), -1, 0)
+    bias = 0.0 if block.norm == "after" else synapses.bias.numpy()
     if isinstance(layer, Conv):
         geometry = layer.stride, layer.dilation, layer.padding, layer.groups
         layers.append(RealConv(*place, weights, bias, *geometry))
@@ -83,11 +84,15 @@ def _population(model: SpikingModel, block: Block) -> list[RealLayer]:
         layers.append(RealDense(*place, weights, bias))
     if block.norm == "after":
         layers.append(_norm(synapses, block, layers[-1].name))
-    place = block.name, layers[-1].name
     if not block.fires:
-        return [*layers, RealNeurons(*place, decay=0.0, reset="none")]
+        return [*layers, RealNeurons(block.name, layers[-1].name, decay=0.0, reset="none")]
+    drive = RealNorm(f"{block.name}.drive", layers[-1].name, settings.threshold)
     decay = float(model.neurons[block.name].decay())
-    return [*layers, RealNeurons(*place, decay, settings.threshold, settings.reset)]
+    return [
+        *layers,
+        drive,
+        RealNeurons(block.name, drive.name, decay, settings.threshold, settings.reset),
+    ]
 
 
 def _norm(synapses: Synapses, block: Block, source: str) -> RealLayer:

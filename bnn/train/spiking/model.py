@@ -36,9 +36,9 @@ class Synapses(keras.layers.Layer):
         gain = 1 if block.norm else _UNNORMED_GAIN if block.fires else _READOUT_GAIN
         limit = gain * math.sqrt(3 / block.layer.fan_in)
         self.kernel = tf.Variable(rng.uniform(-limit, limit, (*window, neurons)), dtype=tf.float32)
-        self.bias = tf.Variable(
-            np.broadcast_to(block.bias, neurons), block.norm != "after", dtype=tf.float32
-        )
+        # A batch norm after the sums has the bias in it.
+        trained = block.norm != "after"
+        self.bias = tf.Variable(np.broadcast_to(block.bias, neurons), trained, dtype=tf.float32)
         self.norm = keras.layers.BatchNormalization(momentum=0.9) if block.norm else None
 
     def call(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:

@@ -10,7 +10,10 @@ from bnn.train.spiking.settings import LayerSettings
 
 
 class SpikingNeurons(keras.layers.Layer):
-    """Leak, add, fire and reset, in the order of `bnn.network.Neurons`."""
+    """Leak, add, fire and reset, in the order of `bnn.network.Neurons`.
+
+    Drives and potentials count in thresholds, so training goes alike with any threshold.
+    """
 
     def __init__(self, settings: LayerSettings, name: str) -> None:
         super().__init__(name=name)
@@ -27,14 +30,14 @@ class SpikingNeurons(keras.layers.Layer):
 
     def call(self, drives: tf.Tensor, potentials: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """From drives by (frame, clip): the spikes, and the potentials after the last frame."""
-        threshold, decay, fired = self.settings.threshold, self.decay(), []
+        decay, fired = self.decay(), []
         for drive in tf.unstack(drives):
             potentials = potentials * decay + drive
-            fired.append(_spike(potentials - threshold))
+            fired.append(_spike(potentials - 1))
             # A gradient through the reset makes training less stable.
             spikes = tf.stop_gradient(fired[-1])
             hard = self.settings.reset == "hard"
-            potentials = potentials * (1 - spikes) if hard else potentials - spikes * threshold
+            potentials = potentials * (1 - spikes) if hard else potentials - spikes
         return tf.stack(fired), potentials
 
 

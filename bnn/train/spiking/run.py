@@ -46,7 +46,8 @@ def train(
     frames = objective.batch(np.arange(1), None)[0].shape[1]
     size = fitting_batch_size(recipe, len(objective))
     _check_memory(plan, size, frames)
-    state = Checkpoint.of_run(checkpoint, recipe, *objective.arrays) if checkpoint else None
+    learned = replace(recipe, spiking=plan.settings.as_trained())
+    state = Checkpoint.of_run(checkpoint, learned, *objective.arrays) if checkpoint else None
     saved = state.load(required=resume) if state else None
     note("Loading TensorFlow")
     from bnn.train.spiking.loop import fit

@@ -23,6 +23,7 @@ MAX_CHUNK = 256
 class LayerSettings:
     """A leaky potential keeps `1 − 1 ÷ tau` of itself each frame. PLIF neurons start from that.
 
+    `threshold` scales weights and potentials, and so sets how much of their format they use.
     `norm` is the batch norm's place beside the weights. `format` is that of weights and
     potentials, or one for each, as in `Q2.6/Q8.8`.
     """
@@ -85,6 +86,18 @@ class SpikingSettings(LayerSettings):
             else:
                 shared = text
         return replace(self, neuron=neuron or self.neuron, format=shared, layers=layers)
+
+    def as_trained(self) -> SpikingSettings:
+        """Without formats and thresholds, which matter only once training is over."""
+        later: dict[str, Any] = {
+            "format": LayerSettings.format,
+            "threshold": LayerSettings.threshold,
+        }
+        tables = {
+            name: {key: value for key, value in table.items() if key not in later}
+            for name, table in self.layers.items()
+        }
+        return replace(self, **later, layers={name: own for name, own in tables.items() if own})
 
     def of_layer(self, name: str) -> LayerSettings:
         shared = {each.name: getattr(self, each.name) for each in fields(LayerSettings)}
