@@ -58,16 +58,16 @@ def train_detector(recipe: Recipe, data: object, destination: Destination) -> De
     clips, split = _clip_settings(recipe, splits), "test" if "test" in splits else "val"
     names = recipe.detection.classes or _numbered_classes(splits)
     real_decoder = ssd.float_decoder(recipe, clips, names)
+    ssd.check_batch(recipe, clips, real_decoder)
     # A fault in the held-out labels would otherwise show only after the last epoch.
     labelled = (labelled_frames(scene, clips, real_decoder) for scene in splits[split])
     need_labels(sum(map(len, labelled)), splits[split])
-    seen = [fingerprint(scene) for scene in splits["train"]]
+    seen, validation = [fingerprint(scene) for scene in splits["train"]], splits.get("val", [])
     with tempfile.TemporaryFile() as spool:
         with working(f"Cutting {len(seen):,} recordings into clips of {clips.frames} frames"):
             lessons = Excerpts(splits["train"], clips, real_decoder, spool)
-            checks = (
-                Excerpts(splits["val"], clips, real_decoder, spool) if "val" in splits else None
-            )
+            watched = [validation[n] for n in ssd.spread(len(validation), ssd.VALIDATED_CLIPS)]
+            checks = Excerpts(watched, clips, real_decoder, spool) if watched else None
         plan = ssd.detector_plan(recipe, ssd.input_for(recipe, lessons), len(names))
         objective = ssd.BoxFinding(recipe, real_decoder, lessons, checks, (np.array(seen),))
         trained = train(recipe, plan, objective, destination.state, destination.resume)
@@ -80,15 +80,15 @@ def train_detector(recipe: Recipe, data: object, destination: Destination) -> De
         stream, decoder = Network(graph).stream(), decoder_of(graph)
         held_out: list[str] = [name for name in ("val", "test") if name in splits]
         fixed = {name: score_scenes(stream, decoder, splits[name], clips) for name in held_out}
-    test, validation = fixed[split], fixed.get("val")
+    test, chosen_on = fixed[split], fixed.get("val")
     figures = {"map": test.map, "map_50": test.map_50}
     figures |= {"real_map": real.map, "real_map_50": real.map_50}
     notes = {**graph.notes, **figures, TRAINED_ON: " ".join(seen)}
     return DetectorResult(
         destination.deliver(replace(graph, notes=notes)),
         **figures,
-        validation_map=validation.map if validation else None,
-        validation_map_50=validation.map_50 if validation else None,
+        validation_map=chosen_on.map if chosen_on else None,
+        validation_map_50=chosen_on.map_50 if chosen_on else None,
         split=split,
         count=test.count,
         activity={n: notes["activity"][n] for n in plan.shapes if n not in plan.outputs},

@@ -8,6 +8,7 @@ import bnn
 from bnn.detection.decoding import decoder_of
 from bnn.network import reference
 from tests.detectors import FRAME_US, random_detector, write_recording
+from tests.link.test_commands import serving
 from tests.spiking import random_clips
 
 GRAPH = random_detector()
@@ -85,3 +86,13 @@ def test_refusals(run, recording, line, cause):
     np.save("two.npy", random_clips(GRAPH))
     bnn.Network(replace(GRAPH, front_end={})).save("bare.bnn")
     assert cause in run(line.format(recording), status=2)
+
+
+def test_boxes_over_the_link_are_those_of_the_cpu(run, recording):
+    run("build detector.bnn -o design")
+    bnn.Network(random_detector(seed=1)).save("other.bnn")
+    with bnn.listen("design", simulator="ghdl") as server, serving(server) as url:
+        line = f"detect detector.bnn {recording} --count 3 --json"
+        # The second run shows that the first left no potentials behind.
+        assert run(f"{line} --port {url}") == run(f"{line} --port {url}") == run(line)
+        assert "another network" in run(f"detect other.bnn {recording} --port {url}", status=2)

@@ -104,6 +104,7 @@ def test_the_papers_recipe_has_the_papers_maps():
         ('"off", "on"', '"off"', "box of the class 1"),
         ("ratios", "min_side = 20\nratios", "No box in"),
         ("mirror = true", "rotation = 5", "not for detectors"),
+        ("frames = 1", "frames = 60000\nsize = [99, 99]", "limit of 2 GB"),
         ("[spiking]", "", "spiking"),
     ],
 )

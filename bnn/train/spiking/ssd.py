@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bnn.data import ClipSettings
+from bnn.data.dataset import check_size
 from bnn.detection.anchors import BACKGROUND, OFFSETS, UNLABELLED, match, place_anchors
 from bnn.detection.boxes import Boxes
 from bnn.detection.decoding import Decoder, anchor_values
@@ -28,7 +29,7 @@ from bnn.train.spiking.plan import SpikingPlan, backbone_plan
 # Nearly every anchor is background. Starting from that spares the first updates the lesson.
 _BACKGROUND_ODDS = 99
 # These keep a progress line, and the choice of the input's levels, quick on any data.
-_VALIDATED_EXCERPTS = 100
+VALIDATED_CLIPS = 100
 _SAMPLED_VALUES = 2**25
 
 
@@ -62,8 +63,13 @@ def float_decoder(recipe: Recipe, clips: ClipSettings, names: Sequence[str]) -> 
     return Decoder(clips.shape, anchors, units, tuple(names), recipe.detection)
 
 
+def check_batch(recipe: Recipe, clips: ClipSettings, decoder: Decoder) -> None:
+    frame_bytes = math.prod(clips.shape) + len(decoder.anchors) * (1 + OFFSETS) * 4
+    check_size("A batch of clips", (recipe.batch_size, clips.frames or 1), frame_bytes)
+
+
 def input_for(recipe: Recipe, excerpts: Excerpts) -> Input:
-    rows = _spread(len(excerpts), _SAMPLED_VALUES // math.prod(excerpts.shape))
+    rows = spread(len(excerpts), _SAMPLED_VALUES // math.prod(excerpts.shape))
     return clip_input(recipe, np.stack([excerpts.read(row)[0] for row in rows]))
 
 
@@ -105,7 +111,7 @@ class BoxFinding:
         if not self.validation:
             return ""
         truths, found = list[Boxes](), list[Boxes]()
-        for row in _spread(len(self.validation), _VALIDATED_EXCERPTS):
+        for row in spread(len(self.validation), VALIDATED_CLIPS):
             clip, labelled = self.validation.read(row)
             outputs = outputs_of(clip[None])
             for frame, truth in labelled.items():
@@ -136,5 +142,6 @@ def moved(
     return clip, {frame: follow(boxes) for frame, boxes in truths.items()}
 
 
-def _spread(count: int, most: int) -> range:
-    return range(0, count, math.ceil(count / max(1, most)))
+def spread(count: int, most: int) -> range:
+    """At most so many of `count` places, evenly apart."""
+    return range(0, count, math.ceil(count / max(1, most)) or 1)
