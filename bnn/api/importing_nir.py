@@ -21,7 +21,6 @@ from bnn.convert.spiking import (
     RealNetwork,
     RealNorm,
     to_fixed_point,
-    with_activity,
 )
 from bnn.convert.spiking.agreement import agreement, frame_values, saturated
 from bnn.convert.spiking.description import INPUT, Shape
@@ -29,6 +28,7 @@ from bnn.convert.spiking.nir.conventions import conventions_of
 from bnn.convert.spiking.nir.files import read_nir
 from bnn.convert.spiking.nir.nodes import tree_of
 from bnn.convert.spiking.nir.translation import frame_shape, translated
+from bnn.cpu.spiking.model import with_activity
 from bnn.data import ClipSettings, DataLike, Split, simulation_samples
 from bnn.data.sources import load_for_network
 from bnn.errors import BnnError

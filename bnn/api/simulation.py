@@ -268,8 +268,7 @@ def _samples(
     # Data may be sorted by class, so a part of it is taken at even steps.
     count = min(count or reasonable, len(split))
     split = split.take(np.arange(count) * len(split) // count)
-    classifies = set(shape[:-1]) <= {1} if graph.spiking else has_label(graph)
-    return split.x, split.y if classifies and split.labelled else None, held_out
+    return split.x, split.y if has_label(graph) and split.labelled else None, held_out
 
 
 def _edits_unread(

@@ -18,6 +18,7 @@ from bnn.plan.spiking.memories import Banks
 from tests.engines import check_script, needs_tools, simulator
 from tests.link.test_commands import serving
 from tests.spiking import clip_input, random_clips, random_spiking
+from tests.spiking_cases import EDGES, hard_clips
 
 # Together these take every path through a stage.
 SEEDS = (16, 93, 84, 79, 37)
@@ -69,6 +70,12 @@ def test_random_networks(seed, tmp_path):
     clips[0, 1], clips[1, 2] = graph.input.values.high, 0
     for name in ("ghdl", "verilator")[: 1 + (seed in MORE)]:
         assert run(built, clips, name, stall=0.6).first_mismatch is None
+
+
+@pytest.mark.parametrize("edge", EDGES)
+def test_networks_at_the_edges(edge, tmp_path):
+    graph = EDGES[edge]()
+    assert run(build(tmp_path, graph), hard_clips(graph)[1:, :2]).first_mismatch is None
 
 
 def test_deep_memories_in_banks(tmp_path):

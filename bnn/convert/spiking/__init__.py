@@ -1,6 +1,5 @@
 """Spiking networks in real numbers, as training and NIR give them, and their fixed-point form."""
 
-from bnn.convert.spiking.activity import with_activity
 from bnn.convert.spiking.description import (
     RealConv,
     RealDense,
@@ -30,5 +29,4 @@ __all__ = [
     "RealPool",
     "fused",
     "to_fixed_point",
-    "with_activity",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -102,3 +103,8 @@ class SpikingModel:
             return program.named(run(clips))
         parts = np.split(clips, range(chunk, len(clips), chunk))
         return program.named(np.concatenate(list(parallel_map(run, parts))))
+
+
+def with_activity(graph: Graph, clips: ArrayLike) -> Graph:
+    """With `notes["activity"]` measured on raw clips. Hardware gets its lanes by that."""
+    return replace(graph, notes={**graph.notes, "activity": SpikingModel(graph).activity(clips)})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bnn.convert.spiking import with_activity
+from bnn.cpu.spiking.model import with_activity
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.progress import note

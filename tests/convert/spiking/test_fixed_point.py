@@ -20,8 +20,8 @@ from bnn.convert.spiking import (
     floats,
     fused,
     to_fixed_point,
-    with_activity,
 )
+from bnn.cpu.spiking.model import with_activity
 from bnn.errors import BnnError
 from bnn.network import ValueSet, reference
 
