@@ -93,7 +93,8 @@ def detect(
     with _running(network, port, baud, timeout) as stream:
         for index, frame in enumerate(islice(frames, count)):
             boxes = decoder.boxes(stream.step(frame), min_score)
-            found.append(FrameBoxes(index, ends and ends[index], _listed(boxes, decoder.names)))
+            end = ends[index] if ends else None
+            found.append(FrameBoxes(index, end, _listed(boxes, decoder.names)))
             best = not shown or boxes.scores.sum() > shown[2].scores.sum()
             if picture and (index == picture_frame or (picture_frame is None and best)):
                 shown = index, np.array(frame), boxes
@@ -179,10 +180,10 @@ def _frames(graph: Graph, recording: Any) -> tuple[Iterable[np.ndarray], range |
             return frames, range(frames.start + clips.frame_us, 2**62, clips.frame_us)
         recording = read_clip_file(path, graph)
     if isinstance(recording, np.ndarray):
-        clips = shaped_batch(graph.input, recording[None] if recording.ndim == 3 else recording)
-        if len(clips) != 1:
-            raise BnnError(f"The array holds {len(clips):,} clips. Give one clip at a time.")
-        return clips[0], None
+        batch = shaped_batch(graph.input, recording[None] if recording.ndim == 3 else recording)
+        if len(batch) != 1:
+            raise BnnError(f"The array holds {len(batch):,} clips. Give one clip at a time.")
+        return batch[0], None
     return recording, None
 
 

@@ -64,7 +64,7 @@ def train_detector(recipe: Recipe, data: object, destination: Destination) -> De
     need_labels(sum(map(len, labelled)), splits[split])
     seen, validation = [fingerprint(scene) for scene in splits["train"]], splits.get("val", [])
     with tempfile.TemporaryFile() as spool:
-        with working(f"Cutting {len(seen):,} recordings into clips of {clips.frames} frames"):
+        with working(f"Cutting the recordings into clips of {clips.frames} frames"):
             lessons = Excerpts(splits["train"], clips, real_decoder, spool)
             watched = [validation[n] for n in ssd.spread(len(validation), ssd.VALIDATED_CLIPS)]
             checks = Excerpts(watched, clips, real_decoder, spool) if watched else None

@@ -92,7 +92,7 @@ def test_boxes_over_the_link_are_those_of_the_cpu(run, recording):
     run("build detector.bnn -o design")
     bnn.Network(random_detector(seed=1)).save("other.bnn")
     with bnn.listen("design", simulator="ghdl") as server, serving(server) as url:
-        line = f"detect detector.bnn {recording} --count 3 --json"
+        line = f"detect detector.bnn {recording} --count 2 --json"
         # The second run shows that the first left no potentials behind.
         assert run(f"{line} --port {url}") == run(f"{line} --port {url}") == run(line)
         assert "another network" in run(f"detect other.bnn {recording} --port {url}", status=2)

@@ -105,7 +105,8 @@ class BoxFinding:
         from bnn.train.spiking.ssd_model import multibox_loss
 
         heads = [outputs[name] for name in self.decoder.units]
-        return multibox_loss(heads, *targets, anchor_values(len(self.decoder.names)))
+        classes, offsets = targets
+        return multibox_loss(heads, classes, offsets, anchor_values(len(self.decoder.names)))
 
     def validate(self, outputs_of: Outputs) -> str:
         if not self.validation:
