@@ -105,7 +105,7 @@ def _paths(count: int, duration: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _moved(
-    digit: Digit, path: np.ndarray, duration: int, phase: np.integer
+    digit: Digit, path: np.ndarray, duration: int, phase: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The digit's events on the canvas, and which of them are ink."""
     starts = np.arange(-phase, duration, _PERIOD_US)
