@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bnn.api.evaluation import Evaluation, compare
-from bnn.api.network import Network, NetworkLike, load
+from bnn.api.network import NetworkLike, load
 from bnn.api.summary import Summary, summarise
 from bnn.errors import BnnError
 from bnn.files import StrPath
@@ -92,8 +92,9 @@ def evaluate(
     if _is_spatial(graph):
         raise BnnError(
             f"The output {graph.outputs[0]!r} has the shape {graph.tensors[graph.outputs[0]].shape}"
-            ", so it labels each position and not the sample. Give a folder of images and masks; "
-            "`bnn predict` gives its label map."
+            ", so it labels each position and not the sample. "
+            + ("" if graph.spiking else "Give a folder of images and masks; ")
+            + "`bnn predict` gives its label map."
         )
     split = held_out(data, graph, label)
     step = max(1, _CHUNK_SCORES // graph.classes)
@@ -116,9 +117,8 @@ def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> Predict
         raise BnnError("The network is a detector, and gives boxes. Use `bnn detect`.")
     paths = files if isinstance(files, Sequence) and not isinstance(files, str) else [files]
     batches = read_batches(paths, network.graph)
-    alike = itertools.groupby(batches, lambda batch: batch.x.shape[1:])
     return Predictions(
-        (found for _, group in alike for found in _predictions(network, list(group))),
+        predictions_by(network.outputs, network.graph, batches),
         _clipped(network.graph, [batch.x for batch in batches], batches[0].columns),
     )
 
@@ -127,9 +127,13 @@ def _is_spatial(graph: Graph) -> bool:
     return any(size != 1 for size in graph.tensors[graph.outputs[0]].shape[:-1])
 
 
-def _predictions(network: Network, batches: list[Batch]) -> Iterator[Prediction]:
-    outputs = network.outputs(np.concatenate([batch.x for batch in batches]))
-    return as_predictions(network.graph, batches, outputs)
+def predictions_by(
+    run: Callable[[np.ndarray], dict[str, np.ndarray]], graph: Graph, batches: list[Batch]
+) -> Iterator[Prediction]:
+    """`run` is any back end's `outputs`. Files may differ in size, or in their clips' length."""
+    for _, alike in itertools.groupby(batches, lambda batch: batch.x.shape[1:]):
+        group = list(alike)
+        yield from as_predictions(graph, group, run(np.concatenate([batch.x for batch in group])))
 
 
 def as_predictions(

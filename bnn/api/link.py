@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.api.analysis import Prediction, as_predictions
+from bnn.api.analysis import Prediction, predictions_by
 from bnn.api.network import NetworkLike
 from bnn.api.network import load as load_network
 from bnn.errors import BnnError
@@ -156,8 +156,7 @@ def run(
         if paths:
             if not device.client.outline.named:
                 note("The device has no room for the class names, so classes are numbered.")
-            outputs = device.outputs(np.concatenate([batch.x for batch in batches]))
-            predictions = list(as_predictions(device.client.outline.graph, batches, outputs))
+            predictions = list(predictions_by(device.outputs, device.client.outline.graph, batches))
     written = [] if snapshot is None else [Path(snapshot)]
     return RunResult(predictions, network.name if network else None, device.retries, written)
 

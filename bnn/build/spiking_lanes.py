@@ -156,5 +156,8 @@ def _activities(graph: Graph, given: float | None) -> dict[str, float]:
         share = noted.get(name) if isinstance(noted, dict) else None
         if not isinstance(share, int | float) or not 0 <= share <= 1:
             share = 0.5 if tensor.values.low < 0 else USUAL_ACTIVITY
-        shares[name] = share if given is None or tensor.values.low < 0 else given
+        if given is not None:
+            # Signed values set many bits however quiet the neurons are.
+            share = max(share, given) if tensor.values.low < 0 else given
+        shares[name] = share
     return shares

@@ -18,7 +18,7 @@ from bnn.host.protocol import (
     reply_beat_bytes,
 )
 from bnn.network import Graph, dense_chain, reference
-from bnn.network.raw import checked_batch
+from bnn.network.raw import checked_batch, checked_frame
 from bnn.pack.image import load_image
 from bnn.pack.packets import Packet, request, signed_beats, status_packet
 from bnn.pack.program import pack_network
@@ -122,9 +122,7 @@ class Client:
         """The outputs for a clip's next raw frame."""
         graph = self._spiking_graph()
         assert isinstance(self.spec, SpikingSpec)
-        packet = frame_packet(
-            graph, checked_batch(graph.input, np.expand_dims(frame, (0, 1)))[0, 0], self.spec
-        )
+        packet = frame_packet(graph, checked_frame(graph.input, frame), self.spec)
         values = self._values(graph, packet)
         return {name: flat.reshape(graph.tensors[name].sizes) for name, flat in values.items()}
 

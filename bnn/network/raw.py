@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +29,12 @@ def checked_batch(layer: Input, raw: ArrayLike, may_be_faint: bool = False) -> n
                 "holds fractions. Pass it unscaled."
             )
     return batch
+
+
+def checked_frame(layer: Input, frame: ArrayLike) -> np.ndarray:
+    """One frame of a clip."""
+    clips: Any = [[frame]]
+    return checked_batch(layer, clips, may_be_faint=True)[0, 0]
 
 
 def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:

@@ -77,7 +77,7 @@ def reasonable_count(build: Build, graph: Graph, simulator: Simulator) -> int:
         )
     if isinstance(spec, SpikingSpec):
         lanes = _LANES_A_SUM * sum(spec.lanes.values()) + _CONTROL_LANES * len(spec.lanes)
-        return max(1, int(work // (lanes * build.cycles_per_sample)))
+        return max(1, int(work // (lanes * max(1, build.cycles_per_sample))))
     cycles = work / (spec.shape.lanes * spec.batch + _CONTROL_LANES)
     batches = cycles // timing(dense_chain(graph), spec).batch_cycles
     return spec.batch * max(2, int(batches))

@@ -35,6 +35,17 @@ def test_lanes_follow_the_load(keyword):
     assert lanes(20_000, 0.05)["spikes3"] < usual["spikes3"] < lanes(5000, 0.32)["spikes3"]
 
 
+def test_the_busiest_plan_covers_a_signed_input_too(keyword):
+    assert keyword.input.values.low < 0
+    assert set(LaneChooser(keyword, 1, None).choose(XC7, None).activity.values()) == {1}
+
+
+@pytest.mark.parametrize("width", ["stream_width", "output_width"])
+def test_a_spec_with_part_of_a_byte_is_damaged(width):
+    with pytest.raises(ValueError, match="part of a byte"):
+        SpikingSpec.from_json(SpikingSpec(32, 32).to_json() | {width: 1})
+
+
 def test_a_device_gets_the_fastest_design_that_fits(keyword):
     small, large = (bnn.fit(bnn.Network(keyword), name)[0] for name in ("ecp5-25f", "xc7a200t"))
     assert small.fits and large.cycles_per_sample < small.cycles_per_sample

@@ -173,6 +173,7 @@ def test_clips_over_the_host_link(design, tmp_path):
     clips = random_clips(design.graph, 1, 2)
     wanted = reference.frames(design.graph, clips)
     np.save(tmp_path / "clips.npy", clips)
+    np.save(tmp_path / "short.npy", clips[:, :1])
     with bnn.listen(design.folder, simulator="ghdl") as server, serving(server) as url:
         with bnn.connect(url) as device:
             device.check_runs(design.graph)
@@ -181,8 +182,9 @@ def test_clips_over_the_host_link(design, tmp_path):
             stream = device.stream()
             for n, frame in enumerate(clips[0]):
                 assert all((v == wanted[k][0, n]).all() for k, v in stream.step(frame).items())
-        (found,) = bnn.run(url, tmp_path / "clips.npy").predictions
+        found, short = bnn.run(url, [tmp_path / "clips.npy", tmp_path / "short.npy"]).predictions
     assert found.scores == wanted["readout"].sum(axis=1)[0].tolist()
+    assert short.scores == wanted["readout"][0, 0].tolist()
 
 
 def test_pools_count_and_join_spikes(tmp_path):

@@ -7,7 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bnn.errors import BnnError
-from bnn.network import Add, Conv, Dense, Graph, Neurons, Pool, ValueSet, reference, storage
+from bnn.network import (
+    Add,
+    Conv,
+    Dense,
+    Graph,
+    Input,
+    Neurons,
+    Pool,
+    ValueSet,
+    raw,
+    reference,
+    storage,
+)
 from bnn.network.neurons import zoned
 from bnn.network.populations import populations
 from tests.spiking import clip_input, one_neuron, random_clips, random_spiking
@@ -137,3 +149,12 @@ def test_neurons_need_clips_and_clips_need_frames():
 def test_a_layer_without_an_event_driven_form_is_named(layer, cause):
     with pytest.raises(BnnError, match=f"'it' .*{cause}"):
         populations(Graph((clip_input((4, 1), ValueSet(0, 3)), layer), ("it",)))
+
+
+def test_a_faint_frame_is_no_sign_of_scaled_data():
+    pixels = Input("input", (), (2,), [[127.5]], (0, 255), clips=True)
+    assert raw.checked_frame(pixels, [0, 1]).tolist() == [0, 1]
+    with pytest.raises(BnnError, match="unscaled"):
+        raw.checked_batch(pixels, [[[0, 1]]])
+    with pytest.raises(BnnError, match="unscaled"):
+        raw.checked_frame(pixels, [0, 256])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from bnn.cpu.spiking.program import ClipProgram
 from bnn.cpu.threads import parallel_map
 from bnn.errors import BnnError
 from bnn.network import Graph, reference
-from bnn.network.raw import checked_batch
+from bnn.network.raw import checked_batch, checked_frame
 
 # A chunk is long enough to be worth handing to a thread, and small enough to copy.
 _CHUNK_MACS = 2**28
@@ -31,8 +30,7 @@ class Stream:
 
     def step(self, frame: ArrayLike) -> dict[str, np.ndarray]:
         """Every output for one more raw frame."""
-        clips: Any = [[frame]]
-        clip = checked_batch(self._input, clips, may_be_faint=True)
+        clip = checked_frame(self._input, frame)[None, None]
         results = self._program.run(clip, self._arena, by_frame=False, afresh=self._afresh)
         self._afresh = False
         return self._program.named(results[0])

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnn.data.arrays import read_npy, read_npz_samples
 from bnn.data.clips.listing import Entry, kind_of
-from bnn.data.clips.loading import CHOICES, entries_in, read_clips, read_entries
+from bnn.data.clips.loading import SUFFIXES, entries_in, read_clips, read_entries
 from bnn.data.clips.settings import ClipSettings, clip_settings_in
 from bnn.data.dataset import UNLABELLED, Dataset, Split
 from bnn.data.folders import naming
@@ -51,7 +51,10 @@ def _read_arrays(path: Path) -> Dataset | np.ndarray:
         return read_npy(path)
     if path.suffix.lower() == ".npz":
         return read_npz_samples(path)
-    raise BnnError(f"The network spikes, so it takes clips. {CHOICES}")
+    raise BnnError(
+        f"The network spikes, so it takes clips. Give recordings ({SUFFIXES}), or an .npy or .npz "
+        "file of clips."
+    )
 
 
 def _settings_of(graph: Graph) -> ClipSettings:

@@ -21,10 +21,8 @@ from bnn.files import StrPath
 from bnn.progress import note
 
 _MUCH = 1.25
-CHOICES = (
-    f"Give a folder of recordings ({', '.join(EVENT_SUFFIXES + SOUND_SUFFIXES[:1])}), unpacked, "
-    "or an .npz file of clips."
-)
+SUFFIXES = ", ".join(EVENT_SUFFIXES + SOUND_SUFFIXES[:1])
+CHOICES = f"Give a folder of recordings ({SUFFIXES}), unpacked, or an .npz file of clips."
 
 
 def load_clips(source: Dataset | StrPath, settings: ClipSettings | None = None) -> Dataset:

@@ -40,6 +40,8 @@ class SpikingSpec:
         for numbers, most in ((sizes, MAX_CYCLES), (counts, MAX_LANES)):
             if not all(type(n) is int and 0 < n <= most for n in numbers):
                 raise ValueError("a size is out of range")
+        if spec.stream_width % 8 or spec.output_width % 8:
+            raise ValueError("a stream has part of a byte")
         return spec
 
 
