@@ -112,8 +112,8 @@ def build_design(
     graph = hardware_part(network.graph)
     if graph.spiking:
         for_engines = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
-        wrapped = {"--axi-dma": axi_dma, "--sensing": sensing}
-        unsuited = {**for_engines, **wrapped, "--overrides": overrides, "--tile": tile}
+        wrappers = {"--axi-dma": axi_dma, "--sensing": sensing}
+        unsuited = {**for_engines, **wrappers, "--overrides": overrides, "--tile": tile}
         check_spiking_options(arch, unsuited)
     elif activity is not None:
         raise BnnError("--activity is for spiking networks. Leave it out.")

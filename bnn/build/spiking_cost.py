@@ -13,8 +13,8 @@ from bnn.plan.spiking.stage import Stage
 
 _LOGIC_SCALE = {"xc7": 1.0, "ecp5": 1.9, "ice40": 1.7}
 # LUTs for the two ends, a stage's control, and one bit of each other part.
-_ENDS, _CONTROL = 150, 150
-_WORD_BIT, _ADDRESS_BIT, _SUM_BIT, _BANK_BIT, _POTENTIAL_BIT = 5.0, 4.0, 2.4, 0.4, 7.0
+_ENDS, _CONTROL = 150, 120
+_WORD_BIT, _ADDRESS_BIT, _SUM_BIT, _BANK_BIT, _POTENTIAL_BIT = 4.5, 3.5, 1.1, 0.4, 5.0
 # A table with fewer rows is built from logic.
 _LEAST_BLOCK_ROWS = 128
 

@@ -11,11 +11,12 @@ import numpy as np
 from bnn.network import ValueSet
 from bnn.network.populations import Population
 from bnn.pack.shape import ceil_div
-from bnn.plan.spiking.memories import Ring
+from bnn.plan.spiking.memories import SLACK, Ring
 
 # The loops of the walk, the outermost first.
 ROW, COLUMN, PASS, PLANE, TAP_ROW, TAP_COLUMN, WORD = range(7)
 _WORD_SPIKES, _WORD_NUMBERS = 32, 16
+_BLOCK_WORDS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,11 @@ class Synapses:
 
     @cached_property
     def ring(self) -> Ring:
-        """It has room for the next row's windows too, so that the source need not wait."""
-        _, width, channels = self.population.inputs
+        """It has room for the next row's windows too, so that the source need not wait. Spikes
+        come in clusters, so it holds up to a frame where one block RAM allows that."""
+        height, width, channels = self.population.inputs
         rows = int((self.freed_rows + np.roll(self.needed_rows, -1)).max())
+        rows = max(rows, min(height, (_BLOCK_WORDS - SLACK) // (width * self.words)))
         slots, beats = self.group // self.arriving, channels // self.arriving
         return Ring(self.arriving * self.planes, slots, beats, width * self.words, rows)
 
