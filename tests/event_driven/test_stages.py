@@ -168,6 +168,16 @@ def test_the_builds_own_benches_pass_and_the_vhdl_is_synthesisable(design, tmp_p
     assert done.returncode == 0 and done.stdout.count("PASS") == 2, done.stdout + done.stderr
 
 
+def test_the_verilog_bench_passes_if_its_first_frame_is_empty(tmp_path):
+    needs_tools("iverilog")
+    graph = Graph((clip_input((4,)), Dense("dense", ("input",), [[1, -1, 1, 1]])), ("dense",))
+    built = build(tmp_path, graph, hdl="verilog")
+    assert (built.folder / "stimulus.txt").read_text().splitlines()[1] == "0 0 1 0"
+    commands = f"iverilog -g2012 -o tb {built.name}.v {built.name}_tb.v && vvp tb +patience=500"
+    done = subprocess.run(commands, shell=True, cwd=built.folder, capture_output=True, text=True)
+    assert "PASS" in done.stdout, done.stdout + done.stderr
+
+
 def test_clips_over_the_host_link(design, tmp_path):
     simulator("ghdl")
     clips = random_clips(design.graph, 1, 2)
