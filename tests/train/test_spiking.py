@@ -95,6 +95,7 @@ def test_the_gradient_is_the_surrogates_and_reaches_back_through_the_leak():
 def test_the_fused_network_is_the_keras_one_on_its_borders_too(shape, layers, spiking):
     clips, rng = counts(4, 4, *shape), np.random.default_rng(1)
     model, _ = model_of(clips, layers, format="Q10.20", **spiking)
+    model.measure_batch_norm(iter([clips]))
     for variable in model.variables:
         if variable.shape.rank < 2:
             variable.assign_add(rng.uniform(0, 0.4, variable.shape).astype(np.float32))

@@ -74,14 +74,14 @@ def _pool(block: Block) -> list[RealLayer]:
 def _population(model: SpikingModel, block: Block) -> list[RealLayer]:
     synapses, layer, settings = model.synapses[block.name], block.layer, block.settings
     layers = [_norm(synapses, block, block.source)] if block.norm == "before" else []
-    place = _weights_name(block), layers[-1].name if layers else block.source
+    name, source = _weights_name(block), layers[-1].name if layers else block.source
     weights = np.moveaxis(synapses.kernel.numpy(), -1, 0)
     bias = 0.0 if block.norm == "after" else synapses.bias.numpy()
     if isinstance(layer, Conv):
         geometry = layer.stride, layer.dilation, layer.padding, layer.groups
-        layers.append(RealConv(*place, weights, bias, *geometry))
+        layers.append(RealConv(name, source, weights, bias, *geometry))
     else:
-        layers.append(RealDense(*place, weights, bias))
+        layers.append(RealDense(name, source, weights, bias))
     if block.norm == "after":
         layers.append(_norm(synapses, block, layers[-1].name))
     if not block.fires:
