@@ -80,6 +80,8 @@ def evaluate(
         from bnn.api.detecting import evaluate_detector
 
         refuse_unused(settings)
+        if label:
+            raise BnnError("A detector's labels are boxes. Leave out the label's column.")
         return evaluate_detector(network, data)
     if holds_scenes(data):
         from bnn.api.segmenting import evaluate_scenes

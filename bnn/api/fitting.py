@@ -49,20 +49,20 @@ def fit(
     loadable: bool = False,
     max_luts: int | None = None,
     max_brams: float | None = None,
+    activity: float | None = None,
 ) -> list[DeviceFit]:
     """For one device or all: the fastest design that fits, or the smallest that meets `cycles`.
 
-    `max_luts` and `max_brams` are what is left of a partly used chip. `arch` is as in
-    `build_design`.
+    `max_luts` and `max_brams` are what is left of a partly used chip. `arch` and `activity` are as
+    in `build_design`.
     """
     graph = hardware_part(load(network).graph)
-    if graph.spiking:
-        check_spiking_options(arch, {"--loadable": loadable})
+    check_spiking_options(graph, activity, arch, {"--loadable": loadable})
     wishes = Wishes(loadable=loadable, cycles=cycles)
     if wants_engine(graph, arch, ["--loadable"] * loadable, wishes):
         fit_on = partial(_engine_fit, Chooser(dense_chain(graph), wishes))
     elif graph.spiking:
-        fit_on = partial(_spiking_fit, LaneChooser(graph, None, None), cycles)
+        fit_on = partial(_spiking_fit, LaneChooser(graph, activity, None), cycles)
     else:
         fit_on = partial(_pipeline_fit, Balancer(graph, PipelineWishes(cycles)), graph.macs)
     asked = [find_device(device)] if device else DEVICES

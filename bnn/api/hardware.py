@@ -110,13 +110,9 @@ def build_design(
     """
     network = load(network)
     graph = hardware_part(network.graph)
-    if graph.spiking:
-        for_engines = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
-        wrappers = {"--axi-dma": axi_dma, "--sensing": sensing}
-        unsuited = {**for_engines, **wrappers, "--overrides": overrides, "--tile": tile}
-        check_spiking_options(arch, unsuited)
-    elif activity is not None:
-        raise BnnError("--activity is for spiking networks. Leave it out.")
+    engine_only = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
+    not_spiking = {"--axi-dma": axi_dma, "--sensing": sensing, "--overrides": overrides}
+    check_spiking_options(graph, activity, arch, {**engine_only, **not_spiking, "--tile": tile})
     graph = graph if tile is None else _for_tile(graph, tile)
     chip = find_device(device) if device else None
     baud = USUAL_BAUD if uart is True else None if uart is False else uart
@@ -130,7 +126,6 @@ def build_design(
         # Beside its data, a queue holds each beat's marks.
         brams = _WRAPPER_BRAMS + ceil_div(2 * queued, block.depth * block.width)
         budget = budget.within(max(0, budget.luts - _WRAPPER_LUTS), max(0, budget.brams - brams))
-    engine_only = {"--shape": shape, "--lanes": lanes, "--batch": batch, "--loadable": loadable}
     engine_options = [option for option, given in engine_only.items() if given not in (None, False)]
     sensor = None
     if sensing is not False:

@@ -146,6 +146,10 @@ def run(
         # Whatever can be refused is, before a load replaces the network.
         if network:
             device.client.image(network.graph)
+        elif paths and device.client.outline.graph.notes.get("backbone"):
+            raise BnnError(
+                f"The design on {port} is a detector's backbone. Use `bnn detect NET FILE --port`."
+            )
         if paths:
             batches = read_batches(paths, network.graph if network else device.client.outline.graph)
         if snapshot is not None:

@@ -16,13 +16,17 @@ def hardware_part(graph: Graph) -> Graph:
     return backbone(graph) if graph.boxes else graph
 
 
-def check_spiking_options(arch: str | None, unsuited: Mapping[str, object]) -> None:
-    options = {"--arch engine": (arch or "").lower() == "engine", **unsuited}
-    for option, given in options.items():
-        if given is not None and given is not False:
+def check_spiking_options(
+    graph: Graph, activity: float | None, arch: str | None, unsuited: Mapping[str, object]
+) -> None:
+    """`unsuited` holds the options that only other networks take."""
+    if activity is not None and not graph.spiking:
+        raise BnnError("--activity is for spiking networks. Leave it out.")
+    for option, given in {"--arch engine": (arch or "").lower() == "engine", **unsuited}.items():
+        if graph.spiking and given is not None and given is not False:
             raise BnnError(
                 f"A spiking network becomes an event-driven pipeline, which takes no {option}. "
-                "Set its size with --cycles or --device."
+                "Leave it out."
             )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -153,7 +154,7 @@ def open_build(folder: StrPath) -> Build:
             manifest["name"],
             manifest["hdl"],
             _spec(manifest),
-            +manifest["cycles_per_sample"],
+            _cycles(manifest["cycles_per_sample"]),
             int(manifest["latency_cycles"]),
             manifest["device"] and str(manifest["device"]),
             manifest["clock_mhz"] and float(manifest["clock_mhz"]),
@@ -165,6 +166,12 @@ def open_build(folder: StrPath) -> Build:
             f"{folder} is not a build folder, or its {MANIFEST} is damaged. "
             "Make one with `bnn build`."
         ) from error
+
+
+def _cycles(given: float) -> float:
+    if not 0 < given < math.inf:
+        raise ValueError(given)
+    return given
 
 
 def _spec(manifest: Mapping[str, Any]) -> Spec:

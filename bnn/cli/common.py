@@ -34,6 +34,10 @@ Architecture = Annotated[
 Cycles = Annotated[
     float | None, typer.Option(metavar="N", help="The smallest design within N cycles a sample.")
 ]
+Activity = Annotated[
+    float | None,
+    typer.Option(metavar="SHARE", help="Of spiking neurons that fire. Default: as trained."),
+]
 MaxLuts = Annotated[int | None, typer.Option(help="The LUTs left on a partly used chip.")]
 MaxBrams = Annotated[float | None, typer.Option(help="The block RAMs left on it.")]
 Loadable = Annotated[bool, typer.Option("--loadable", help="Take the network at run time.")]

@@ -9,6 +9,7 @@ import typer
 
 import bnn
 from bnn.cli.common import (
+    Activity,
     Architecture,
     BuildFolder,
     Clock,
@@ -36,6 +37,7 @@ def fit(
     loadable: Loadable = False,
     max_luts: MaxLuts = None,
     max_brams: MaxBrams = None,
+    activity: Activity = None,
     as_json: Json = False,
 ) -> None:
     """Say which FPGAs hold a network, and how fast it runs there."""
@@ -47,6 +49,7 @@ def fit(
         loadable=loadable,
         max_luts=max_luts,
         max_brams=max_brams,
+        activity=activity,
     )
     rows = [
         (r.name, "yes", r.shape, r.batch, r.cycles_per_sample, r.luts, r.brams)

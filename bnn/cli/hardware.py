@@ -11,6 +11,7 @@ import bnn
 from bnn.cli import options
 from bnn.cli.common import (
     DATA_HELP,
+    Activity,
     Architecture,
     BuildFolder,
     Clock,
@@ -100,10 +101,7 @@ def build(
     hop: options.SensingHop = None,
     decimate: options.SensingDecimate = None,
     step: options.SensingStep = None,
-    activity: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="Of spiking neurons that fire. Default: as trained."),
-    ] = None,
+    activity: Activity = None,
     as_json: Json = False,
 ) -> None:
     """Write an engine or a pipeline as HDL, with a test bench."""
@@ -252,7 +250,7 @@ def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
 
 
 def _program_lines(run: ProgramResult) -> list[str]:
-    agreement = [_agreement(run)]
+    agreement = [_agreement(run, "clips" if run.frames else "samples")]
     if run.rounded:
         agreement.append(
             f"  Rounding to 32-bit floats changes the input levels of {run.rounded:,} of them, "

@@ -34,7 +34,8 @@ def backbone(graph: Graph) -> Graph:
     """All but the heads. Its outputs are the maps that they read, each once."""
     maps = tuple(dict.fromkeys(conv.sources[0] for conv, _ in heads(graph)))
     layers = tuple(used(graph.layers, maps))
-    return replace(graph, layers=layers, outputs=maps, class_names=(), boxes={})
+    notes = {**graph.notes, "backbone": True}
+    return replace(graph, layers=layers, outputs=maps, class_names=(), notes=notes, boxes={})
 
 
 def run_heads(graph: Graph, maps: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -63,6 +63,7 @@ def pipeline_outlines(graph: Graph) -> list[dict[str, Any]]:
         names = (graph.input.name, *graph.outputs)
         outline["values"] = [astuple(graph.tensors[name].values) for name in names]
         outline["fingerprint"] = fingerprint(graph)
+        outline["backbone"] = bool(graph.notes.get("backbone"))
     return _namings(graph, outline)
 
 
@@ -88,6 +89,8 @@ def read_outline(data: dict[str, Any], spec: Spec) -> Outline:
     notes: dict[str, Any] = {} if data["data"] is None else {NOTES_KEY: {"name": str(data["data"])}}
     if data.get("scenes"):
         notes["recipe"] = {"scenes": True}
+    if data.get("backbone"):
+        notes["backbone"] = True
     front_end = dict(data.get("front_end", {}))
     given = [BINARY] * len(shapes)
     if isinstance(spec, SpikingSpec):

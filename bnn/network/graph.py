@@ -49,6 +49,7 @@ class Graph:
         object.__setattr__(self, "tensors", tensors)
         if not self.outputs or not tensors.keys() >= set(self.outputs):
             raise BnnError(f"The outputs {self.outputs} must name layers of the network.")
+        object.__setattr__(self, "outputs", tuple(dict.fromkeys(self.outputs)))
         names = self.class_names
         if names and (len(names) != self.classes or not all(isinstance(n, str) for n in names)):
             raise BnnError(f"The network needs {self.classes} class names, and has {len(names)}.")
