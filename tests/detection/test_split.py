@@ -14,7 +14,8 @@ from tests.spiking import random_clips
 def test_the_heads_on_the_backbone_give_the_whole_network(seed):
     graph = random_detector(seed)
     front, clips = backbone(graph), random_clips(graph, seed=seed)
-    assert (front.outputs, front.boxes, front.notes) == (("map0", "map1"), {}, graph.notes)
+    assert (front.outputs, front.boxes) == (("map0", "map1"), {})
+    assert front.notes == {**graph.notes, "backbone": True}
     assert not [layer for layer in front.layers if layer.name.startswith("head")]
     maps, whole = reference.frames(front, clips), reference.frames(graph, clips)
     assert all(0.05 < spikes.mean() < 0.95 for spikes in maps.values())
