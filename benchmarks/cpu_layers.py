@@ -24,7 +24,6 @@ from benchmarks.cpu_timing import (
     print_versions,
 )
 from bnn.api.network import Network
-from bnn.cpu.windows import flat_window
 from bnn.network import BINARY, Conv, Dense, Pool, Weighted
 
 SINGLES = 4
@@ -56,12 +55,14 @@ def onnx_int8(graph):
         add("Transpose", perm=[0, 3, 1, 2])
     for layer in graph.layers:
         if isinstance(layer, Conv):
-            window = flat_window(layer)
+            window = layer.window.as_2d()
             size = layer.neurons, layer.weights.shape[-1], *window.size
             options = {"strides": window.stride, "pads": np.ravel(window.padding, "F").tolist()}
             product("QLinearConv", layer, *size, **options, group=layer.groups)
         elif isinstance(layer, Pool):
-            add("MaxPool", kernel_shape=flat_window(layer).size, strides=flat_window(layer).size)
+            add(
+                "MaxPool", kernel_shape=layer.window.as_2d().size, strides=layer.window.as_2d().size
+            )
         elif isinstance(layer, Dense):
             if spatial:
                 add("Transpose", perm=[0, 2, 3, 1])
@@ -82,13 +83,13 @@ def larq_model(graph):
     x = first = keras.Input(as_picture(graph.input.shape), batch_size=1)
     for layer in graph.layers:
         if isinstance(layer, Pool):
-            x = keras.layers.MaxPool2D(flat_window(layer).size)(x)
+            x = keras.layers.MaxPool2D(layer.window.as_2d().size)(x)
         if not isinstance(layer, Weighted):
             continue
         signs = graph.tensors[layer.sources[0]].values == BINARY
         options = {"input_quantizer": "ste_sign" if signs else None, "kernel_size": x.shape[1:3]}
         if isinstance(layer, Conv):
-            window = flat_window(layer)
+            window = layer.window.as_2d()
             options |= {"kernel_size": window.size, "strides": window.stride}
             options |= {"padding": "same" if window.padded else "valid"}
         if isinstance(layer, Conv) and layer.groups > 1:

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from bnn.cpu.buffers import grid_of, lanes_for
-from bnn.cpu.windows import flat_window
 from bnn.network import Conv, Dense, Pool
 from bnn.network.window import Window
 
@@ -32,7 +31,7 @@ class Filter:
         if isinstance(layer, Dense):
             whole = Window.plain(grid_of(shape))
             return cls(layer.weights.reshape(layer.neurons, *whole.size, -1), whole)
-        window = flat_window(layer)
+        window = layer.window.as_2d()
         pad_value = (layer.pad_value or 0) if window.padded else 0
         if isinstance(layer, Pool):
             return cls(np.ones((shape[-1], *window.size, 1), np.int8), window, shape[-1], pad_value)

@@ -17,7 +17,7 @@ from bnn.cpu.program import Program
 from bnn.cpu.steps import Step
 from bnn.cpu.sums import sums_step
 from bnn.cpu.tensors import Tensors
-from bnn.cpu.windows import flat_window, margins_of, maxima_step
+from bnn.cpu.windows import margins_of, maxima_step
 from bnn.network import (
     Add,
     Concat,
@@ -89,7 +89,7 @@ class _Planner:
 
     def _margins(self, name: str) -> Margins:
         """Enough for every reader, unless that would be far more than any one of them needs."""
-        windows = [flat_window(n) for n in self.readers[name] if isinstance(n, Conv | Pool)]
+        windows = [n.window.as_2d() for n in self.readers[name] if isinstance(n, Conv | Pool)]
         most = Margins(*map(max, zip(Margins(), *map(margins_of, windows), strict=True)))
         sizes = self.graph.tensors[name].sizes
         (rows, columns), channels = grid_of(sizes), sizes[-1]
@@ -101,7 +101,9 @@ class _Planner:
         tensors, name, source = self.tensors, layer.name, self._sources(layer)[0]
         values = tensors.values(source)
         match layer:
-            case Conv() | Pool() if not tensors.has_margins(source, margins_of(flat_window(layer))):
+            case Conv() | Pool() if not tensors.has_margins(
+                source, margins_of(layer.window.as_2d())
+            ):
                 return ()
             case Pool(mode="max"):
                 return self._add_maxima(layer, source)
@@ -142,7 +144,7 @@ class _Planner:
             first += len(numbers.offset)
 
     def _add_maxima(self, layer: Pool, name: str) -> Sequence[Layer]:
-        tensors, window = self.tensors, flat_window(layer)
+        tensors, window = self.tensors, layer.window.as_2d()
         source = tensors.stored(name)
         if source.bits == 64:
             return ()
@@ -203,7 +205,7 @@ class _Planner:
         fired, target = (self.tensors.new(n, coding) for n in (pool.sources[0], threshold.name))
         # -x >= t is the opposite of x >= 1 - t.
         self.steps.append(step(fired, thresholds=np.where(flips[:, None], 1 - limits, limits)))
-        self.steps.append(maxima_step(flat_window(pool), fired, target, flips))
+        self.steps.append(maxima_step(pool.window.as_2d(), fired, target, flips))
         return [layer for layer in (pool, turn, threshold) if layer is not None]
 
     def _new_levels(self, layer: Threshold) -> Buffer:

@@ -12,7 +12,7 @@ from bnn.cpu.filters import Filter
 from bnn.cpu.finishes import FEW_THRESHOLDS, Finish, levels_finish
 from bnn.cpu.steps import Step
 from bnn.cpu.window_kernels import Sums
-from bnn.cpu.windows import covering_words, first_taps, tap_offsets, window_starts
+from bnn.cpu.windows import covering_words, tap_offsets, window_starts
 from bnn.network import ValueSet
 
 # A byte gains at most 24 from three words of bits, and starts from at most 16.
@@ -139,7 +139,7 @@ def _constant_terms(sums: Filter, source: Buffer) -> tuple[np.ndarray, np.ndarra
     inside = sums.weights.sum(axis=-1, dtype=np.int64)
     whole = inside.sum(axis=(1, 2))
     for axis, length in enumerate(source.grid):
-        firsts, size = first_taps(window, axis, length), window.size[axis]
+        firsts, size = window.first_taps(axis, length), window.size[axis]
         if sums.pad_value == source.coding.low:
             firsts[:] = 0
         begin, end = (

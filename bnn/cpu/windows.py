@@ -7,17 +7,7 @@ import numpy as np
 from bnn.cpu.buffers import Buffer, Margins, Places, lanes_for, padded
 from bnn.cpu.steps import Step
 from bnn.cpu.window_kernels import Maxima
-from bnn.network import Conv, Pool
 from bnn.network.window import Window
-
-
-def flat_window(layer: Conv | Pool) -> Window:
-    """A 1-D window is one row high."""
-    window = layer.window
-    if len(window.size) == 2:
-        return window
-    ones = ((1, *sizes) for sizes in (window.size, window.stride, window.dilation))
-    return Window(*ones, ((0, 0), *window.padding))  # type: ignore[call-arg, arg-type]
 
 
 def margins_of(window: Window) -> Margins:
@@ -34,12 +24,8 @@ def maxima_step(window: Window, source: Buffer, target: Buffer, flips: np.ndarra
     return Step(Maxima(lanes, source.bits), cells, parameters)
 
 
-def first_taps(window: Window, axis: int, length: int) -> np.ndarray:
-    return np.arange(window.positions(axis, length)) * window.stride[axis] - window.padding[axis][0]
-
-
 def window_starts(window: Window, source: Buffer) -> Places:
-    return source.places(*(first_taps(window, *axis) for axis in enumerate(source.grid)))
+    return source.places(*(window.first_taps(*axis) for axis in enumerate(source.grid)))
 
 
 def tap_offsets(window: Window, source: Buffer) -> np.ndarray:

@@ -46,6 +46,11 @@ class Window:
     def padded(self) -> bool:
         return any(map(any, self.padding))
 
+    @property
+    def flat_padding(self) -> tuple[int, ...]:
+        """As a layer lists it."""
+        return tuple(itertools.chain(*self.padding))
+
     def as_2d(self) -> Window:
         """A 1-D window as one over a single row."""
         if len(self.size) == 2:
@@ -70,15 +75,19 @@ class Window:
             axes.append([slice(start, start + last * step + 1, step) for start in starts])
         return itertools.product(*axes)
 
+    def first_taps(self, axis: int, length: int) -> np.ndarray:
+        """For each position along an axis, the cell where it starts. Padding lies below 0."""
+        return np.arange(self.positions(axis, length)) * self.stride[axis] - self.padding[axis][0]
+
     def padding_taps(self, axis: int, length: int) -> np.ndarray:
         """By (position, tap) along an axis, whether the tap is in the padding."""
-        starts = np.arange(self.positions(axis, length)) * self.stride[axis] - self.padding[axis][0]
+        starts = self.first_taps(axis, length)
         cells = starts[:, None] + np.arange(self.size[axis]) * self.dilation[axis]
         return (cells < 0) | (cells >= length)
 
     def taps_inside(self, axis: int, length: int) -> np.ndarray:
         """For each position along an axis, the taps that are not padding."""
-        starts = np.arange(self.positions(axis, length)) * self.stride[axis] - self.padding[axis][0]
+        starts = self.first_taps(axis, length)
         first = np.maximum(0, -(starts // self.dilation[axis]))
         last = np.minimum(self.size[axis] - 1, (length - 1 - starts) // self.dilation[axis])
         return np.maximum(0, last - first + 1)

@@ -185,7 +185,7 @@ def stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, r
     if spec.kind == "upsample":
         return Upsample(*place, _each_axis(spec, spec.factor or 2, lengths))
     window = _window(spec, lengths)
-    padding = tuple(cells for pair in window.padding for cells in pair)
+    padding = window.flat_padding
     if not bits:
         return Pool(*place, spec.kind.partition("_")[0], window.size, window.stride, (), padding)
     if max(window.stride) > 1 and max(window.dilation) > 1:
@@ -211,15 +211,9 @@ def _window(spec: LayerSpec, lengths: tuple[int, ...]) -> Window:
     conv = spec.kind == "conv"
     size = lengths if isinstance(spec.size, str) else spec.size or (3 if conv else 2)
     sizes = (size, spec.stride or (1 if conv else size), spec.dilation or 1)
-    size, stride, dilation = (_each_axis(spec, each, lengths) for each in sizes)
-    window = Window(size, stride, dilation, ((0, 0),) * len(lengths))
-    if (spec.padding or ("same" if conv else "valid")) == "valid":
-        return window
-    totals = [
-        max(0, (length - 1) // stride[axis] * stride[axis] + window.span(axis) - length)
-        for axis, length in enumerate(lengths)
-    ]
-    return replace(window, padding=tuple((total // 2, total - total // 2) for total in totals))
+    window = Window.plain(*(_each_axis(spec, each, lengths) for each in sizes))
+    valid = (spec.padding or ("same" if conv else "valid")) == "valid"
+    return window if valid else window.padded_same(lengths)
 
 
 def _each_axis(spec: LayerSpec, sizes: Sizes, lengths: tuple[int, ...]) -> tuple[int, ...]:

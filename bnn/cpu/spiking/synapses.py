@@ -10,7 +10,6 @@ import numpy as np
 from bnn.cpu.buffers import padded
 from bnn.cpu.compiling import Kernel
 from bnn.cpu.spiking.synapse_kernels import FIELDS, VECTOR_BYTES, SumCells, SumEvents
-from bnn.cpu.windows import first_taps
 from bnn.network.populations import Population
 
 # A tile's sums take half of AVX2's registers at most.
@@ -82,7 +81,7 @@ def _tiled(weights: np.ndarray, kernel: SumEvents) -> np.ndarray:
 def _taps(member: Population, axis: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each position along an axis: its first tap inside, where that lies, and how many are."""
     window, length = member.window, member.inputs[axis]
-    starts, counts = first_taps(window, axis, length), window.taps_inside(axis, length)
+    starts, counts = window.first_taps(axis, length), window.taps_inside(axis, length)
     skipped = np.maximum(0, -(starts // window.dilation[axis]))
     return skipped, starts + skipped * window.dilation[axis], counts
 

@@ -155,7 +155,7 @@ def _conv(node: Node, source: _Signal) -> RealConv:
     if named in ("same", "valid"):
         window = Window.plain(weights.shape[2:], stride, dilation)
         window = window.padded_same(source.shape[:-1]) if named == "same" else window
-        padding = tuple(cells for pair in window.padding for cells in pair)
+        padding = window.flat_padding
     else:
         padding = _both_sides(node, axes)
     geometry = stride, dilation, padding, node.sizes("groups", 1)[0]
