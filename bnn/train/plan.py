@@ -8,18 +8,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
-import numpy as np
-
-from bnn.convert.lowering import MAX_VALUES, MAX_WEIGHTS
+from bnn.convert.lowering import MAX_WEIGHTS
 from bnn.errors import BnnError
-from bnn.network import Add, Concat, Conv, Dense, Input, Layer, Pool, Tensor, Upsample, Weighted
+from bnn.network import Add, Input, Layer, Pool, Tensor, Weighted
 from bnn.network.graph import checked_result
-from bnn.network.window import Window
-from bnn.train.layer_spec import GLOBAL, INPUT, NO_ACTIVATION, LayerSpec, Sizes, default_name
+from bnn.train.layer_spec import GLOBAL, INPUT, NO_ACTIVATION, LayerSpec, default_name
 from bnn.train.recipe import Recipe
-from bnn.train.settings import Bits, activation_values, nearest, weight_values
+from bnn.train.settings import Bits, activation_values, nearest
+from bnn.train.stand_ins import check_size, refuse_layer, stand_in, trained_weights
 
 # These bound the memory that a model takes outside training.
 _MOST_VALUES = 2**25
@@ -133,11 +130,13 @@ def named_specs(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
         name = spec.name or default_name(spec.kind, number)
         spec = replace(spec, name=name, sources=spec.sources or (readable[-1],))
         if any(name == earlier.name for earlier in named):
-            _refuse(spec, "has the name of an earlier layer. Rename one")
+            refuse_layer(spec, "has the name of an earlier layer. Rename one")
         for source in spec.sources or ():
             if source not in readable:
                 choices = nearest(source, readable)
-                _refuse(spec, f"reads {source!r}, which is no earlier hidden layer. Use {choices}")
+                refuse_layer(
+                    spec, f"reads {source!r}, which is no earlier hidden layer. Use {choices}"
+                )
         named.append(spec)
         if spec.kind != "output":
             readable.append(name)
@@ -146,94 +145,18 @@ def named_specs(specs: Sequence[LayerSpec]) -> list[LayerSpec]:
 
 def _by_pixel(spec: LayerSpec, source: Tensor, input_layer: Input, classes: int) -> LayerSpec:
     if spec.kind == "dense" or spec.size == GLOBAL:
-        _refuse(spec, "takes in the whole picture, so it cannot label pixels. Use a convolution")
+        refuse_layer(
+            spec, "takes in the whole picture, so it cannot label pixels. Use a convolution"
+        )
     if spec.kind != "output":
         return spec
     if source.shape[:-1] != input_layer.shape[:-1]:
-        _refuse(
+        refuse_layer(
             spec,
             f"would label {source.shape[:-1]} cells of {input_layer.shape[:-1]} pixels. Use same "
             "padding, upsample as much as you pool, and choose a patch that the pooling divides",
         )
     return replace(spec, kind="conv", channels=classes, size=1)
-
-
-def stand_in(spec: LayerSpec, source: Tensor, bits: Bits | None, classes: int, room: int) -> Layer:
-    """`room` is the number of weights left under the limit."""
-    assert spec.name and spec.sources
-    place = (spec.name, spec.sources)
-    lengths = tuple(length or 0 for length in source.shape[:-1])
-
-    def weights(*shape: int, groups: int = 1) -> np.ndarray:
-        if math.prod(shape) * groups > room:
-            total = MAX_WEIGHTS - room + math.prod(shape) * groups
-            _refuse(
-                spec,
-                f"brings the network to {total:,} weights, and the limit is {MAX_WEIGHTS:,}. "
-                "Use smaller layers or samples",
-            )
-        return np.broadcast_to(np.int8(1), shape)
-
-    if spec.kind in ("add", "concat"):
-        return Add(*place) if spec.kind == "add" else Concat(*place)
-    if bits and spec.kind != "conv":
-        return Dense(
-            *place, weights(spec.neurons or classes, source.size or 0), weight_values(bits)
-        )
-    if len(lengths) not in (1, 2):
-        _refuse(spec, f"needs a 1-D or 2-D source with channels, not the shape {source.shape}")
-    if spec.kind == "upsample":
-        return Upsample(*place, _each_axis(spec, spec.factor or 2, lengths))
-    window = _window(spec, lengths)
-    padding = window.flat_padding
-    if not bits:
-        return Pool(*place, spec.kind.partition("_")[0], window.size, window.stride, (), padding)
-    if max(window.stride) > 1 and max(window.dilation) > 1:
-        _refuse(spec, "has both a stride and a dilation, which Keras cannot train. Use two layers")
-    groups = spec.groups or 1
-    if source.channels % groups:
-        _refuse(spec, f"cannot share its source's {source.channels} channels among {groups} groups")
-    kernel = weights(spec.channels or 0, *window.size, source.channels // groups, groups=groups)
-    return Conv(
-        *place,
-        kernel,
-        weight_values(bits),
-        stride=window.stride,
-        dilation=window.dilation,
-        padding=padding,
-        pad_value=spec.pad_value or 0,
-        groups=groups,
-    )
-
-
-def _window(spec: LayerSpec, lengths: tuple[int, ...]) -> Window:
-    """Same padding is Keras's: an odd cell goes after the source."""
-    conv = spec.kind == "conv"
-    size = lengths if isinstance(spec.size, str) else spec.size or (3 if conv else 2)
-    sizes = (size, spec.stride or (1 if conv else size), spec.dilation or 1)
-    window = Window.plain(*(_each_axis(spec, each, lengths) for each in sizes))
-    valid = (spec.padding or ("same" if conv else "valid")) == "valid"
-    return window if valid else window.padded_same(lengths)
-
-
-def _each_axis(spec: LayerSpec, sizes: Sizes, lengths: tuple[int, ...]) -> tuple[int, ...]:
-    if isinstance(sizes, int):
-        return (sizes,) * len(lengths)
-    if len(sizes) != len(lengths):
-        _refuse(spec, f"has the sizes {list(sizes)}, but its source is {len(lengths)}-D")
-    return sizes
-
-
-def check_size(layer: Layer, result: Tensor) -> None:
-    if (result.size or 0) > MAX_VALUES:
-        layer.refuse(f"gives more than the limit of {MAX_VALUES:,} values a sample")
-
-
-def trained_weights(layer: Layer) -> int:
-    """A grouped convolution is trained as a full one."""
-    if not isinstance(layer, Weighted):
-        return 0
-    return layer.weights.size * (layer.groups if isinstance(layer, Conv) else 1)
 
 
 def _spread(tensor: Tensor) -> float:
@@ -262,7 +185,3 @@ def _pooled_first(plan: Plan) -> Plan:
             nodes[reader.layer.name] = replace(reader, activation_bits=node.activation_bits)
             nodes[name] = replace(node, activation_bits=None)
     return replace(plan, nodes=tuple(nodes.values()))
-
-
-def _refuse(spec: LayerSpec, cause: str) -> NoReturn:
-    raise BnnError(f"Layer {spec.name!r} {cause}.")

@@ -13,10 +13,11 @@ from bnn.network import Conv, Dense, Input, Pool, Tensor
 from bnn.network.graph import checked_result
 from bnn.network.neurons import SPIKES
 from bnn.train.layer_spec import INPUT, LayerSpec
-from bnn.train.plan import check_size, named_specs, stand_in, trained_weights
+from bnn.train.plan import named_specs
 from bnn.train.recipe import Recipe
 from bnn.train.settings import nearest
 from bnn.train.spiking.settings import LayerSettings, SpikingSettings
+from bnn.train.stand_ins import check_size, refuse_layer, stand_in, trained_weights
 
 _KINDS = ("dense", "conv", "max_pool", "average_pool")
 
@@ -134,4 +135,4 @@ def _check_spec(spec: LayerSpec) -> None:
         cause = "must pad with 0, as it is in a spiking network"
     else:
         return
-    raise BnnError(f"Layer {spec.name!r} {cause}.")
+    refuse_layer(spec, cause)
