@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always_comb, block, concat
 
-from bnn.rtl.pipeline.fifo import Channel, Flow, fifo
+from bnn.rtl.fifo import Channel, Flow, fifo
 from bnn.rtl.signals import Clocking, Parts, Stream
 
 

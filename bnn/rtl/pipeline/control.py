@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from myhdl import Signal, SignalType, always_comb, block
 
 from bnn.plan.schedule import Schedule, Steps, at
-from bnn.rtl.pipeline.fifo import Channel
-from bnn.rtl.pipeline.logic import condition, index, loops
+from bnn.rtl.counters import condition, index, loops
+from bnn.rtl.fifo import Channel
 from bnn.rtl.signals import Clocking, Parts, bit, wire
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from myhdl import SignalType, block
 
 from bnn.plan.pipeline import Pipeline, Stage
-from bnn.rtl.pipeline.fifo import Channel
+from bnn.rtl.fifo import Channel
 from bnn.rtl.pipeline.stage import stage
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, wire
 from bnn.rtl.top import instantiate

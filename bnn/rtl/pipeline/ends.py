@@ -8,9 +8,10 @@ from myhdl import SignalType, always, always_comb, block, concat, modbv
 
 from bnn.pack.spec import Reply, Request, Status
 from bnn.plan import parts as plan
+from bnn.rtl.counters import counter, index
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import choose
 from bnn.rtl.pipeline.control import during
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import choose, counter, index
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, field, like, vector, wire
 

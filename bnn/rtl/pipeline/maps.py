@@ -7,8 +7,9 @@ from myhdl import SignalType, always, always_comb, block, concat, modbv
 
 from bnn.pack.shape import ceil_div
 from bnn.plan import maps as plan
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import counter, index, look_up, words
+from bnn.rtl.counters import counter, index
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import look_up, words
 from bnn.rtl.pipeline.moving import combine_taps, side_by_side
 from bnn.rtl.pipeline.shifting import add_digits
 from bnn.rtl.signals import (

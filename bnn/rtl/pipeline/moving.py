@@ -9,9 +9,9 @@ from myhdl import SignalType, always, always_comb, block, modbv
 
 from bnn.pack.shape import ceil_div
 from bnn.plan import parts as plan
+from bnn.rtl.logic import choose, select, store
 from bnn.rtl.memory import Port
 from bnn.rtl.pipeline.control import Control, during
-from bnn.rtl.pipeline.logic import choose, select, store
 from bnn.rtl.signals import (
     Clocking,
     Parts,

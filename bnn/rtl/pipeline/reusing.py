@@ -7,20 +7,12 @@ from myhdl import Signal, SignalType, block
 
 from bnn.pack.bits import Rows
 from bnn.plan.matrix import ROWS_IN_LOGIC, ROWS_IN_LUTS, Reused
+from bnn.rtl.counters import counter, index
 from bnn.rtl.dot import Accumulators
+from bnn.rtl.logic import choose, in_logic, look_up, pick, select, store
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
 from bnn.rtl.pipeline.control import during, upon
-from bnn.rtl.pipeline.logic import (
-    choose,
-    counter,
-    in_logic,
-    index,
-    look_up,
-    pick,
-    select,
-    store,
-)
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.signals import (
     Parts,

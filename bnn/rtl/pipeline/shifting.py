@@ -10,9 +10,9 @@ from bnn.plan.maps import AffineByAdders
 from bnn.plan.matrix import ShiftAdd
 from bnn.plan.shifter import Shifter
 from bnn.rtl.dot import Accumulators
+from bnn.rtl.logic import bit_places, look_up, pick, words
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.logic import bit_places, look_up, pick, words
 from bnn.rtl.pipeline.moving import Frame, combine_taps
 from bnn.rtl.pipeline.reusing import input_slice, openings, weight_rom
 from bnn.rtl.signals import Parts, bit, constant, join, lag, like, vector

@@ -11,9 +11,9 @@ from bnn.plan import parts as plan
 from bnn.plan.maps import Affine, AffineByAdders, Combine, Search, Table, Winner
 from bnn.plan.matrix import Folded, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Stage
+from bnn.rtl.fifo import Channel, Flow, fifo
 from bnn.rtl.pipeline import ends, maps, moving, windows
 from bnn.rtl.pipeline.control import Control, follow, unless_lacking
-from bnn.rtl.pipeline.fifo import Channel, Flow, fifo
 from bnn.rtl.pipeline.folded import folded
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.pipeline.shifting import shift_add

@@ -8,8 +8,9 @@ import numpy as np
 from myhdl import SignalType, always, always_comb, block, modbv
 
 from bnn.plan.matrix import Matrix
+from bnn.rtl.counters import index
 from bnn.rtl.dot import Accumulators, accumulate, fire
-from bnn.rtl.pipeline.logic import bit_places, index, look_up, pick, words
+from bnn.rtl.logic import bit_places, look_up, pick, words
 from bnn.rtl.pipeline.moving import Frame, side_by_side
 from bnn.rtl.signals import Parts, constant, lag, split, vector, vectors
 

@@ -10,8 +10,8 @@ from myhdl import Signal, SignalType, always, always_comb, block, concat, modbv
 from bnn.pack.shape import ceil_div
 from bnn.pack.spec import LEAF_BITS, tree_cycles
 from bnn.plan.matrix import Unrolled
+from bnn.rtl.logic import pick
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.logic import pick
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.popcount import popcount, sum_signals
 from bnn.rtl.signals import Parts, lag, like, registers, split, vector, vectors

@@ -6,9 +6,9 @@ import numpy as np
 from myhdl import SignalType, always, block, modbv
 
 from bnn.plan import parts as plan
+from bnn.rtl.logic import bit_places, choose, look_up, pick, store, words
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline.control import during, upon
-from bnn.rtl.pipeline.logic import bit_places, choose, look_up, pick, store, words
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.signals import Parts, bit, constant, field, join, lag, like, register, vector, vectors
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from myhdl import SignalType, always, always_comb, block
 
+from bnn.rtl.counters import index, loops
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import store
 from bnn.rtl.memory import Port
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import index, loops, store
 from bnn.rtl.sensing.spec import Sensor
 from bnn.rtl.signals import Clocking, Parts, constant, like, vector
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from myhdl import always, block
 
 from bnn.pack.shape import index_bits
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import index
+from bnn.rtl.counters import index
+from bnn.rtl.fifo import Flow
 from bnn.rtl.sensing.averaging import summer
 from bnn.rtl.sensing.encoder import encoder
 from bnn.rtl.sensing.ring import Piece, packer, ring

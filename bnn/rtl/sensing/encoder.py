@@ -13,8 +13,8 @@ import numpy as np
 from myhdl import SignalType, always, always_comb, block
 
 from bnn.pack.shape import index_bits
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import look_up
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import look_up
 from bnn.rtl.signals import Clocking, Parts, bit, delay, join, like, vector, wire
 
 

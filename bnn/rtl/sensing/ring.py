@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from myhdl import SignalType, always, always_comb, block
 
 from bnn.pack.spec import Request
+from bnn.rtl.counters import counter, index, loops
+from bnn.rtl.fifo import Flow
 from bnn.rtl.gather import gather_word
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import counter, index, loops
 from bnn.rtl.sensing.spec import TRANSIT_CYCLES, Packing, SensingSpec
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, constant, like, vector, wire
 

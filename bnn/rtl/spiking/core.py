@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from myhdl import SignalType, block
 
 from bnn.plan.parts import STATUS_BITS
 from bnn.plan.spiking.layout import Layout
 from bnn.plan.spiking.stage import Stage
-from bnn.rtl.pipeline.fifo import Channel, Flow, fifo
-from bnn.rtl.pipeline.logic import both, index
-from bnn.rtl.signals import Clocking, Parts, Stream, bit, vectors, wire
+from bnn.rtl.counters import index
+from bnn.rtl.fifo import Channel, Flow, fifo
+from bnn.rtl.logic import all_of
+from bnn.rtl.signals import Clocking, Parts, Stream, bit, vectors
 from bnn.rtl.spiking.ends import intake, reply
 from bnn.rtl.spiking.ring import Rows, ring
 from bnn.rtl.spiking.summing import Event, Totals, accumulate, scan
@@ -69,12 +68,3 @@ def layer(
         accumulate(clocking, stage, event, totals),
         update(clocking, stage, totals, finds_room, given),
     )
-
-
-@block
-def all_of(conditions: Sequence[SignalType], result: SignalType) -> Parts:
-    parts, so_far = [], conditions[0]
-    for condition in conditions[1:]:
-        earlier, so_far = so_far, bit()
-        parts.append(both(earlier, condition, so_far))
-    return parts, wire(so_far, result)

@@ -10,8 +10,9 @@ from bnn.pack.spec import Reply, Request, Status
 from bnn.plan.spiking.layout import Layout
 from bnn.plan.spiking.packets import reply_beats
 from bnn.plan.spiking.spec import values_a_beat
-from bnn.rtl.pipeline.fifo import Channel, Flow
-from bnn.rtl.pipeline.logic import both, choose, counter, index, look_up, pick, select
+from bnn.rtl.counters import counter, index
+from bnn.rtl.fifo import Channel, Flow
+from bnn.rtl.logic import both, choose, extension, look_up, pick, select
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -24,7 +25,6 @@ from bnn.rtl.signals import (
     vectors,
 )
 from bnn.rtl.spiking.ring import Rows
-from bnn.rtl.spiking.summing import extension
 
 _SAMPLE, _CLEAR = int(Request.SAMPLE), int(Request.CLEAR)
 _SCORES, _ERROR, _DONE = (int(kind) for kind in Reply)

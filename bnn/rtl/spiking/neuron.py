@@ -8,8 +8,9 @@ from myhdl import Signal, SignalType, always, always_comb, block, modbv
 
 from bnn.network import Neurons
 from bnn.plan.spiking.memories import Banks
+from bnn.rtl.counters import counter, index
+from bnn.rtl.logic import choose, extension, pick
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.logic import choose, counter, index, pick
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -23,7 +24,6 @@ from bnn.rtl.signals import (
     vector,
     wire,
 )
-from bnn.rtl.spiking.summing import extension
 
 _LONGEST_IN_REGISTERS = 32
 

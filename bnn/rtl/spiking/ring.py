@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from myhdl import SignalType, always, always_comb, block
 
 from bnn.plan.spiking.memories import SLACK, Ring
+from bnn.rtl.counters import counter, index, within
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import merge
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import counter, index, merge, within
 from bnn.rtl.signals import Clocking, Parts, bit, like, vectors
 
 

@@ -10,8 +10,9 @@ from myhdl import SignalType, always, always_comb, block, modbv
 from bnn.pack.bits import Rows
 from bnn.plan.spiking.memories import Banks
 from bnn.plan.spiking.stage import Stage
+from bnn.rtl.counters import index
+from bnn.rtl.logic import extension, pick, select
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.logic import index, pick, select
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -179,9 +180,3 @@ def accumulate(clocking: Clocking, stage: Stage, event: Event, totals: Totals) -
         delay(clocking, 2, event.ends, totals.arrive),
         lag(clocking.clock, 2, event.doubles, doubles) if stage.synapses.planes > 1 else [],
     )
-
-
-def extension(bits: int, width: int, *, signed: bool = True, shift: int = 0) -> np.ndarray:
-    """For `pick`: a value of `bits` bits, shifted up or down, in `width` bits."""
-    places = np.arange(width) - shift
-    return np.where(places < bits, places.clip(-1), bits - 1 if signed else -1)

@@ -6,17 +6,10 @@ import numpy as np
 from myhdl import Signal, SignalType, always, always_comb, block
 
 from bnn.plan.spiking.stage import Stage
+from bnn.rtl.counters import index, nested
+from bnn.rtl.fifo import Flow
+from bnn.rtl.logic import choose, extension, in_logic, look_up, merge, pick, words
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.fifo import Flow
-from bnn.rtl.pipeline.logic import (
-    choose,
-    in_logic,
-    index,
-    look_up,
-    merge,
-    pick,
-    words,
-)
 from bnn.rtl.signals import (
     Clocking,
     Parts,
@@ -30,8 +23,7 @@ from bnn.rtl.signals import (
     vectors,
 )
 from bnn.rtl.spiking.neuron import Cell, leak, line, neuron, reset_late
-from bnn.rtl.spiking.summing import Totals, extension
-from bnn.rtl.spiking.walk import nested
+from bnn.rtl.spiking.summing import Totals
 
 # From picking a sum to its neuron's step.
 _TO_STEP = 2

@@ -9,17 +9,8 @@ import numpy as np
 from myhdl import Signal, SignalType, always, always_comb, block
 
 from bnn.plan.spiking.stage import COLUMN, PLANE, ROW, TAP_COLUMN, TAP_ROW, Stage
-from bnn.rtl.pipeline.logic import (
-    choose,
-    condition,
-    counter,
-    in_logic,
-    index,
-    pick,
-    select,
-    within,
-    words,
-)
+from bnn.rtl.counters import condition, index, nested
+from bnn.rtl.logic import choose, in_logic, pick, select, words
 from bnn.rtl.signals import Clocking, Parts, bit, constant, like, split, vector, vectors, wire
 from bnn.rtl.spiking.ring import Rows
 
@@ -80,21 +71,6 @@ def walk(clocking: Clocking, stage: Stage, rows: Rows, moves: SignalType, word: 
         condition(step, sizes, counts, (opening,) * (own.planes > 1), doubles),
         one_plane(stage, rows.read.data, inside, plane, word.spikes),
     )
-
-
-@block
-def nested(
-    clocking: Clocking,
-    step: SignalType,
-    sizes: Sequence[int],
-    counts: Sequence[SignalType],
-    turns: Sequence[SignalType],
-) -> Parts:
-    """Counters, the outermost first. `turns[n]` is high at the step that ends loop `n`."""
-    return [
-        (counter(clocking, inner, size, count), within(inner, count, range(size - 1, size), turn))
-        for size, count, turn, inner in zip(sizes, counts, turns, [*turns[1:], step], strict=True)
-    ]
 
 
 @block

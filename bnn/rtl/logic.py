@@ -1,4 +1,4 @@
-"""Small blocks that the stages share: counters, conditions, tables and fixed wiring."""
+"""Small blocks: gates, multiplexers, tables and fixed wiring."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from myhdl import ConcatSignal, Signal, SignalType, always, always_comb, block, intbv
+from myhdl import ConcatSignal, SignalType, always_comb, block, intbv
 
 from bnn.pack.bits import Rows
-from bnn.pack.shape import index_bits
-from bnn.plan.schedule import Steps
 from bnn.rtl.memory import Port, Storage, scratchpad, table
 from bnn.rtl.signals import (
-    Clocking,
     Parts,
     bit,
     constant,
@@ -27,97 +24,10 @@ from bnn.rtl.signals import (
 _AT_ONCE = Storage(reads_at_once=True)
 
 
-def index(count: int) -> SignalType:
-    return vector(index_bits(count))
-
-
 def words(values: np.ndarray, bits: int) -> list[int]:
     """For each row, its values side by side, each wrapped to `bits` bits."""
     flat = [int(value) for value in np.ravel(values)]
     return Rows.of_values(bits, flat).recut(bits * np.shape(values)[-1]).values()
-
-
-@block
-def counter(clocking: Clocking, enable: SignalType, size: int, count: SignalType) -> Parts:
-    """Counts from 0 to `size − 1`, and round again. With a size of 1, `count` stays a constant."""
-    last = size - 1
-
-    @always(clocking.clock.posedge)
-    def advance() -> None:
-        if not clocking.resetn:
-            count.next = 0
-        elif enable:
-            if count == last:
-                count.next = 0
-            else:
-                count.next = count + 1
-
-    return advance if last else []
-
-
-@block
-def loops(
-    clocking: Clocking, step: SignalType, sizes: Sequence[int], counts: Sequence[SignalType]
-) -> Parts:
-    """Nested counters, the outermost first."""
-    parts, moving = [], [n for n, size in enumerate(sizes) if size > 1]
-    for n in reversed(moving):
-        parts.append(counter(clocking, step, sizes[n], counts[n]))
-        if n != moving[0]:
-            inner, step = step, bit()
-            parts.append(within(inner, counts[n], range(sizes[n] - 1, sizes[n]), step))
-    return parts
-
-
-@block
-def within(given: SignalType, count: SignalType, span: range, result: SignalType) -> Parts:
-    """`result` is `given`, and `count` in `span`."""
-    first, last = span[0], span[-1]
-    if first == last:
-
-        @always_comb
-        def equal() -> None:
-            result.next = given and count == first
-
-        return equal
-    if span.step == 1:
-
-        @always_comb
-        def between() -> None:
-            result.next = given and count >= first and count <= last
-
-        return between
-    members = constant(sum(1 << n for n in span), 1 << len(count))
-
-    @always_comb
-    def listed() -> None:
-        result.next = given and members[count]
-
-    return listed
-
-
-@block
-def condition(
-    given: SignalType,
-    sizes: Sequence[int],
-    counts: Sequence[SignalType],
-    steps: Steps,
-    result: SignalType,
-) -> Parts:
-    """`result` is `given`, at the steps that are listed."""
-    parts, so_far = [], Signal(False)
-    for number, box in enumerate(steps):
-        inside = given
-        for size, count, span in zip(sizes, counts, box, strict=True):
-            if span != range(size):
-                outer, inside = inside, bit()
-                parts.append(within(outer, count, span, inside))
-        if number:
-            earlier, so_far = so_far, bit()
-            parts.append(either(earlier, inside, so_far))
-        else:
-            so_far = inside
-    return parts, wire(so_far, result)
 
 
 @block
@@ -235,3 +145,18 @@ def merge(parts: list[SignalType], target: SignalType) -> Parts:
             target.next[n * width + width : n * width] = parts[n]
 
     return follow
+
+
+@block
+def all_of(conditions: Sequence[SignalType], result: SignalType) -> Parts:
+    parts, so_far = [], conditions[0]
+    for condition in conditions[1:]:
+        earlier, so_far = so_far, bit()
+        parts.append(both(earlier, condition, so_far))
+    return parts, wire(so_far, result)
+
+
+def extension(bits: int, width: int, *, signed: bool = True, shift: int = 0) -> np.ndarray:
+    """For `pick`: a value of `bits` bits, shifted up or down, in `width` bits."""
+    places = np.arange(width) - shift
+    return np.where(places < bits, places.clip(-1), bits - 1 if signed else -1)

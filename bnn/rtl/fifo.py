@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, always_comb, block
 
+from bnn.rtl.counters import counter, index
+from bnn.rtl.logic import store
 from bnn.rtl.memory import Port
-from bnn.rtl.pipeline.logic import counter, index, store
 from bnn.rtl.signals import Clocking, Parts, bit, vector
 
 
