@@ -19,6 +19,7 @@ from bnn.cli import (
     hardware,
     link,
     networks,
+    simulating,
     training,
 )
 from bnn.errors import BnnError, CheckError
@@ -36,6 +37,7 @@ for command in (
     *networks.COMMANDS,
     *detecting.COMMANDS,
     *hardware.COMMANDS,
+    *simulating.COMMANDS,
     *devices.COMMANDS,
     *demo.COMMANDS,
     *link.COMMANDS,

@@ -132,3 +132,7 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     optional = {field.name for field in dataclasses.fields(value) if field.metadata.get("optional")}
     return {name: item for name, item in vars(value).items() if item or name not in optional}
+
+
+def pace_text(per_sample: float, latency: int, unit: str = "sample") -> str:
+    return f"{number(per_sample)} cycles a {unit}, latency {latency:,} cycles"

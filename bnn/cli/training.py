@@ -9,16 +9,10 @@ import typer
 
 import bnn
 from bnn.cli import options
-from bnn.cli.common import (
-    DATA_HELP,
-    Data,
-    Folder,
-    Json,
-    Simulator,
-    report,
-)
+from bnn.cli.common import DATA_HELP, Data, Folder, Json, Simulator, report
 from bnn.cli.detecting import training_lines
-from bnn.cli.hardware import fail_on_mismatch, simulation_lines
+from bnn.cli.simulating import fail_on_mismatch
+from bnn.cli.simulation_text import simulation_lines
 
 Epochs = Annotated[int | None, typer.Option(help="Epochs in all, over both steps.")]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same network.")]
