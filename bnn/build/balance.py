@@ -16,7 +16,8 @@ from bnn.build.stage_cost import estimate_pipeline
 from bnn.errors import BnnError
 from bnn.network import Dense, Graph, Reshape
 from bnn.pack.shape import ceil_div
-from bnn.plan.layout import lay_out, value_bits
+from bnn.plan.layout import lay_out
+from bnn.plan.packets import value_bits
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.product import Product
 from bnn.plan.spec import PipelineSpec

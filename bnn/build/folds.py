@@ -12,7 +12,7 @@ from bnn.build.overrides import Override
 from bnn.build.stage_cost import Bill, add_head
 from bnn.network import Conv, Dense, Pool, ValueSet, Weighted
 from bnn.pack.shape import ceil_div
-from bnn.plan.layout import Choices, matrix_for
+from bnn.plan.choices import Choices, matrix_for
 from bnn.plan.matrix import Folded, Matrix, Reused, ShiftAdd, Unrolled
 from bnn.plan.parts import Format, Slide
 from bnn.plan.product import Product

@@ -29,32 +29,17 @@ from bnn.network import (
     Weighted,
     reference,
 )
-from bnn.pack.shape import ceil_div
 from bnn.plan import maps, parts
-from bnn.plan.matrix import Folded, Matrix, ShiftAdd, Unrolled
+from bnn.plan.choices import Choices, matrix_for
+from bnn.plan.packets import value_bits
 from bnn.plan.parts import Format
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.prepare import prepared, trimmed
 from bnn.plan.product import Product
-from bnn.plan.spec import Fold, PipelineSpec
+from bnn.plan.spec import PipelineSpec
 from bnn.plan.wiring import MAX_PORTS, Stream, Wiring
 
 MAX_TABLE_ENTRIES = 2**20
-
-
-class Choices:
-    """Those that a spec records. A subclass makes them as the layers come."""
-
-    def __init__(self, spec: PipelineSpec) -> None:
-        self.spec = spec
-
-    def fold(self, layer: Weighted, product: Product, source: Format, rounds: int) -> Fold:
-        """Given one round of the layer's source, and the rounds in a sample."""
-        return self.spec.folds[layer.name]
-
-    def recalled(self, layer: Conv | Pool, walk: parts.Slide, values: ValueSet) -> int | None:
-        """The channels in each beat of a window, or None for whole windows."""
-        return self.spec.recalled.get(layer.name)
 
 
 def lay_out(
@@ -65,19 +50,6 @@ def lay_out(
         raise BnnError(f"A pipeline sends at most {MAX_PORTS - 1} outputs, and each only once.")
     choices = Choices(choices) if isinstance(choices, PipelineSpec) else choices
     return _Layout(graph, choices, {} if products is None else products).pipeline()
-
-
-def value_bits(graph: Graph) -> int:
-    """Whole bytes that hold every score and label in two's complement."""
-    sets = [ValueSet(0, graph.classes), *(graph.tensors[name].values for name in graph.outputs)]
-    return 8 * ceil_div(max(values.signed_bits for values in sets), 8)
-
-
-def matrix_for(product: Product, source: Format, fold: Fold) -> Matrix:
-    at_once = fold.neurons >= product.neurons and fold.inputs * product.groups >= source.lanes
-    if at_once and source.beats == 1:
-        return Unrolled(product, source, product.neurons)
-    return (ShiftAdd if product.shifts else Folded)(product, source, fold.neurons, fold.inputs)
 
 
 class _Layout(Wiring):

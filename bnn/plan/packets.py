@@ -7,9 +7,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bnn.network import Graph, reference
+from bnn.network import Graph, ValueSet, reference
 from bnn.network.raw import checked_batch
 from bnn.pack.packets import Packet, request
+from bnn.pack.shape import ceil_div
 from bnn.pack.spec import Reply, Request
 from bnn.plan.spec import PipelineSpec
 
@@ -75,3 +76,9 @@ def reply_values(graph: Graph, packet: Packet, spec: PipelineSpec) -> dict[str, 
         top = np.pad(np.frombuffer(content, np.uint8).reshape(-1, size), ((0, 0), (8 - size, 0)))
         values[name] = top.view("<i8")[:, 0] >> 64 - spec.value_bits
     return values
+
+
+def value_bits(graph: Graph) -> int:
+    """Whole bytes that hold every score and label in two's complement."""
+    sets = [ValueSet(0, graph.classes), *(graph.tensors[name].values for name in graph.outputs)]
+    return 8 * ceil_div(max(values.signed_bits for values in sets), 8)

@@ -12,7 +12,7 @@ from bnn.host.protocol import BITS_PER_BYTE, MAX_FRAME_BYTES, USUAL_BAUD, reply_
 from bnn.network import Graph
 from bnn.pack.shape import ceil_div, power_of_two
 from bnn.plan.designs import Spec, reply_beats
-from bnn.plan.layout import value_bits
+from bnn.plan.packets import value_bits
 from bnn.plan.spec import PipelineSpec
 
 # A receiver finds a start bit to within a cycle, and then drifts by the error for ten bits.
