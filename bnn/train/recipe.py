@@ -15,58 +15,18 @@ from bnn.errors import BnnError
 from bnn.files import StrPath, file_or_shipped, weights_folder
 from bnn.raster.settings import RasterSettings
 from bnn.train.layer_spec import LayerSpec, read_layer
-from bnn.train.settings import (
-    WIDTHS,
-    Bits,
-    check_choices,
-    check_keys,
-    check_ranges,
-    is_number,
-    is_width,
-    refuse_setting,
-    with_both_widths,
-)
+from bnn.train.recipe_limits import check_kind, check_values
+from bnn.train.settings import Bits, check_keys, refuse_setting, with_both_widths
 from bnn.train.short_form import parse_layers
 from bnn.train.spiking.settings import SpikingSettings
 
 MAX_RECIPE_BYTES = 2**16
 MAX_HIDDEN_LAYERS = 64
 
-_CHOICES = {"weights": ("binary", "ternary"), "real_inputs": ("bits", "scaled")}
-_WHOLE_RANGES = {
-    "epochs": (1, 10**6),
-    "batch_size": (2, 2**16),
-    "scenes": (0, 32),
-    "seed": (0, 2**32 - 1),
-}
 _ENCODINGS = ("input_threshold", "input_bits", "thermometer")
-_OPTIONAL_WHOLE_RANGES = {"input_bits": (1, 8), "thermometer": (1, 255)}
-_RANGES = {
-    "sparsity": (0.01, 0.99),
-    "real_share": (0, 1),
-    "real_learning_rate": (1e-6, 1),
-    "learning_rate": (1e-6, 1),
-    "label_smoothing": (0, 0.5),
-    "validation": (0, 0.5),
-    "shift": (0, 64),
-    "rotation": (0, 180),
-    "zoom": (0, 0.5),
-    "warp": (0, 16),
-    "gradual": (0, 0.95),
-    "balance": (0, 1),
-    "teacher_weight": (0, 1),
-    "temperature": (0.25, 32),
-}
-_SWITCHES = ("batch_norm", "mirror", "peaked_gradient", "bop", "recalibrate")
-_OPTIONAL_SWITCHES = ("xla", "bfloat16")
 _SECTIONS = {"table": TableSettings, "raster": RasterSettings, "clips": ClipSettings}
 # Each of these makes a recipe one of another kind.
 _OPTIONAL_SECTIONS: dict[str, type] = {"spiking": SpikingSettings, "detection": DetectionSettings}
-_NOT_FOR_SPIKING = (
-    *("weights", "sparsity", "weight_bits", "activation_bits", "input_threshold", "thermometer"),
-    *("real_inputs", "real_share", "real_learning_rate", "scenes", "input_shape", "gradual"),
-    *("peaked_gradient", "bop", "teacher_weight", "temperature", "xla", "bfloat16"),
-)
 
 
 @dataclass(frozen=True)
@@ -133,8 +93,8 @@ class Recipe:
                     self, "input_shape", "1 to 3 sizes with the channels last, like [28, 28, 1]"
                 )
             object.__setattr__(self, "input_shape", tuple(shape))
-        self._check_values()
-        self._check_kind()
+        check_values(self)
+        check_kind(self)
         if self.weights == "ternary" and self.weight_bits not in (1, "ternary"):
             raise BnnError(f"Weights cannot be ternary and of {self.weight_bits} bits. Choose one.")
         if len(given := [key for key in _ENCODINGS if getattr(self, key) is not None]) > 1:
@@ -209,34 +169,6 @@ class Recipe:
                     self, "layers", 'whole numbers above 0, tables, or one text like "c32,p,64"'
                 )
         return tuple(layers)
-
-    def _check_values(self) -> None:
-        for key in ("weight_bits", "activation_bits"):
-            if not is_width(getattr(self, key)):
-                refuse_setting(self, key, WIDTHS)
-        check_choices(self, _CHOICES)
-        given = {
-            k: ends for k, ends in _OPTIONAL_WHOLE_RANGES.items() if getattr(self, k) is not None
-        }
-        check_ranges(self, _WHOLE_RANGES | given, whole=True)
-        check_ranges(self, _RANGES)
-        for key in (*_SWITCHES, *(k for k in _OPTIONAL_SWITCHES if getattr(self, k) is not None)):
-            if type(getattr(self, key)) is not bool:
-                refuse_setting(self, key, "true or false")
-        if self.input_threshold is not None and not is_number(self.input_threshold):
-            refuse_setting(self, "input_threshold", "a number")
-
-    def _check_kind(self) -> None:
-        if not self.spiking:
-            if self.clips != ClipSettings():
-                raise BnnError("Only a spiking network takes clips. Use a recipe with [spiking].")
-            return
-        for key in (*_NOT_FOR_SPIKING, "table", "raster"):
-            if getattr(self, key) != getattr(Recipe(), key):
-                raise BnnError(
-                    f"The setting {key} is not for spiking networks. Leave it out; "
-                    "docs/spiking-training.md lists theirs."
-                )
 
 
 def load_recipe(source: Recipe | StrPath | None = None, usual: str | None = None) -> Recipe:
