@@ -9,14 +9,7 @@ from myhdl import Signal, SignalType, always, always_comb, block
 from bnn.pack.shape import index_bits
 from bnn.plan.schedule import Steps
 from bnn.rtl.logic import either
-from bnn.rtl.signals import (
-    Clocking,
-    Parts,
-    bit,
-    constant,
-    vector,
-    wire,
-)
+from bnn.rtl.signals import Clocking, Parts, bit, constant, vector, wire
 
 
 def index(count: int) -> SignalType:

@@ -10,16 +10,7 @@ from myhdl import ConcatSignal, SignalType, always_comb, block, intbv
 
 from bnn.pack.bits import Rows
 from bnn.rtl.memory import Port, Storage, scratchpad, table
-from bnn.rtl.signals import (
-    Parts,
-    bit,
-    constant,
-    field,
-    like,
-    register,
-    vector,
-    wire,
-)
+from bnn.rtl.signals import Parts, bit, constant, field, like, register, vector, wire
 
 _AT_ONCE = Storage(reads_at_once=True)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import SignalType, always, always_comb, block
 
-from bnn.pack.spec import Reply
+from bnn.rtl.codes import SCORES_REPLY
 from bnn.rtl.signals import Clocking, Parts, Stream, like, vector
 
 # The lit segments of each symbol. A dash is a class past 9; the letters name faults.
@@ -15,7 +15,6 @@ SYMBOLS = {
 }
 GLYPHS = tuple(sum(1 << "abcdefg".index(segment) for segment in lit) for lit in SYMBOLS.values())
 DASH, BLANK, NO_NETWORK, NO_CAMERA, NO_FRAMES = range(10, len(SYMBOLS))
-SCORES = int(Reply.SCORES)
 # Each place of a multiplexed display is lit for 0.65 ms in turn.
 SCAN_BITS = 14
 
@@ -37,7 +36,7 @@ def steady_reading(
 
     @always_comb
     def decode() -> None:
-        if replies.user != SCORES or not inked:
+        if replies.user != SCORES_REPLY or not inked:
             result.next = BLANK
         elif replies.data > 9:
             result.next = DASH
@@ -48,7 +47,7 @@ def steady_reading(
     def filter_results() -> None:
         if replies.valid and replies.ready and replies.last:
             earlier.next = result
-            unloaded.next = replies.user != SCORES
+            unloaded.next = replies.user != SCORES_REPLY
             if result == earlier:
                 reading.next = result
         if stale or not clocking.resetn:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, always_comb, block, concat, modbv
 
-from bnn.pack.spec import Request
+from bnn.rtl.codes import LOAD
 from bnn.rtl.demo.share import Channel
 from bnn.rtl.signals import Clocking, Parts, constant, vector
 
 WAKE, READ = 0xAB, 0x03
-LOAD = int(Request.LOAD)
 # An iCE40 leaves its flash powered down. It wakes within 3 µs, and this waits nearly 5.
 _WAKE_BITS, _COMMAND_START, _DATA_START = 8, 128, 160
 

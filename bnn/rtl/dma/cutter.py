@@ -5,12 +5,10 @@ from __future__ import annotations
 from myhdl import SignalType, always, always_comb, block
 
 from bnn.pack.shape import index_bits
-from bnn.pack.spec import Request
+from bnn.rtl.codes import LOAD, SAMPLE
 from bnn.rtl.dma.contract import BridgeSpec
 from bnn.rtl.dma.links import Ledger, Settings, Write
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, vector
-
-SAMPLE, LOAD = int(Request.SAMPLE), int(Request.LOAD)
 
 
 @block

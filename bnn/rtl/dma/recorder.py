@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from myhdl import SignalType, always, always_comb, block
 
-from bnn.pack.spec import Reply, Status
+from bnn.rtl.codes import ERROR_REPLY, SCORES_REPLY, WRONG_LENGTH
 from bnn.rtl.dma.contract import Fault
 from bnn.rtl.dma.links import CODE_BITS, Ledger, Settings, Verdicts
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, constant, field, like, vector
 
-SCORES, ERROR = int(Reply.SCORES), int(Reply.ERROR)
-WRONG_LENGTH, WRONG_CLASSES = int(Status.WRONG_LENGTH), int(Fault.WRONG_CLASSES)
+WRONG_CLASSES = int(Fault.WRONG_CLASSES)
 
 
 @block
@@ -36,7 +35,7 @@ def recorder(
     def decode() -> None:
         moves.next = replies.valid and (items.ready or not items.valid) and not verdicts.loading
         at_outcome.next = position == settings.classes
-        if replies.user != SCORES:
+        if replies.user != SCORES_REPLY:
             error.next = replies.data[CODE_BITS:]
         elif ledger.short:
             error.next = WRONG_LENGTH
@@ -86,7 +85,7 @@ def recorder(
         verdicts.failed.next = ledger.answers and error != 0
         verdicts.judged.next = verdicts.loading and replies.valid
         if verdicts.loading and replies.valid:
-            verdicts.failed.next = replies.user == ERROR
+            verdicts.failed.next = replies.user == ERROR_REPLY
             verdicts.loading.next = False
         if settings.starts_load:
             verdicts.loading.next = True

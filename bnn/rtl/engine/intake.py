@@ -5,7 +5,17 @@ from __future__ import annotations
 from myhdl import Signal, SignalType, always, always_comb, block, concat
 
 from bnn.pack.shape import index_bits
-from bnn.pack.spec import EngineSpec, Request, Status
+from bnn.pack.spec import EngineSpec
+from bnn.rtl.codes import (
+    CLEAR,
+    DONE,
+    LOAD,
+    NO_NETWORK,
+    SAMPLE,
+    SCORED,
+    UNKNOWN_REQUEST,
+    WRONG_LENGTH,
+)
 from bnn.rtl.engine.links import STATUS_BITS, Handover, Load
 from bnn.rtl.engine.planes import store_planes
 from bnn.rtl.gather import gather_control, gather_word
@@ -14,10 +24,6 @@ from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, vector
 
 # Not an `enum`: MyHDL numbers their types across conversions, so the VHDL would vary.
 CHOOSING, RECEIVING, LOADING, JUDGING, OFFERING = range(5)
-SAMPLE, LOAD, CLEAR = (int(request) for request in Request)
-SCORED, DONE = int(Status.SCORED), int(Status.DONE)
-WRONG_LENGTH, NO_NETWORK = int(Status.WRONG_LENGTH), int(Status.NO_NETWORK)
-UNKNOWN_REQUEST = int(Status.UNKNOWN_REQUEST)
 
 
 @block

@@ -6,14 +6,13 @@ from myhdl import SignalType, always, always_comb, block, concat
 
 from bnn.pack.image import CRC_BYTES
 from bnn.pack.shape import ceil_div, index_bits
-from bnn.pack.spec import EngineSpec, Status
+from bnn.pack.spec import EngineSpec
+from bnn.rtl.codes import BAD_IMAGE, DONE, FOREIGN_IMAGE
 from bnn.rtl.crc import crc32
 from bnn.rtl.engine.links import Load
 from bnn.rtl.memory import Port
 from bnn.rtl.signals import Clocking, Parts, bit, constant, field, like, register, tap, vector, wire
 
-DONE, BAD_IMAGE = int(Status.DONE), int(Status.BAD_IMAGE)
-FOREIGN_IMAGE = int(Status.FOREIGN_IMAGE)
 # The identity, the lengths and the settings are one row each. Sections of any length follow.
 FIXED_SECTIONS = 3
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from myhdl import SignalType, always, block
 
 from bnn.pack.shape import ceil_div, index_bits
-from bnn.pack.spec import EngineSpec, Status
+from bnn.pack.spec import EngineSpec
+from bnn.rtl.codes import SCORED
 from bnn.rtl.dot import Accumulators
 from bnn.rtl.engine.links import STATUS_BITS, Batch, Finish
 from bnn.rtl.signals import Clocking, Parts, bit, like, vector, vectors
 
 # What a token turns into at the output.
 NOTHING, SCORE, LABEL, STATUS = range(4)
-SCORED = int(Status.SCORED)
 
 
 class Token:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from myhdl import SignalType, always, always_comb, block
 
 from bnn.pack.shape import index_bits
-from bnn.pack.spec import EngineSpec, Reply, Status
+from bnn.pack.spec import EngineSpec
+from bnn.rtl.codes import DONE, DONE_REPLY, ERROR_REPLY, SCORES_REPLY
 from bnn.rtl.engine.results import LABEL, NOTHING, SCORE, Token
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.signals import (
@@ -23,9 +24,6 @@ from bnn.rtl.signals import (
     signed,
     vector,
 )
-
-SCORES_REPLY, ERROR_REPLY, DONE_REPLY = (int(reply) for reply in Reply)
-DONE = int(Status.DONE)
 
 
 @block

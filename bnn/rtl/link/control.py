@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import SignalType, always, always_comb, block, concat
 
 from bnn.host.protocol import ENDS_PACKET_BIT, MAX_PAYLOAD, PAGE_BYTES, Command
-from bnn.pack.spec import Request
+from bnn.rtl.codes import LOAD
 from bnn.rtl.link.frames import Header
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, vector
 
@@ -13,7 +13,6 @@ LISTENING, DECODING, CLOSING, ANSWERING = range(4)
 FETCHING, PUSHING, MARKING, OFFERING = range(4, 8)
 AWAITING, PULLING, ADDRESSING, COPYING = range(8, 12)
 OPEN, FEED, WRITE_NOTE = int(Command.OPEN), int(Command.FEED), int(Command.WRITE_NOTE)
-LOAD = int(Request.LOAD)
 
 
 class Work:

@@ -6,19 +6,24 @@ from collections.abc import Sequence
 
 from myhdl import SignalType, always, always_comb, block, concat, modbv
 
-from bnn.pack.spec import Reply, Request, Status
 from bnn.plan import parts as plan
+from bnn.rtl.codes import (
+    CLEAR,
+    DONE,
+    DONE_REPLY,
+    ERROR_REPLY,
+    SAMPLE,
+    SCORED,
+    SCORES_REPLY,
+    UNKNOWN_REQUEST,
+    WRONG_LENGTH,
+)
 from bnn.rtl.counters import counter, index
 from bnn.rtl.fifo import Flow
 from bnn.rtl.logic import choose
 from bnn.rtl.pipeline.control import during
 from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, field, like, vector, wire
-
-_SAMPLE, _CLEAR = int(Request.SAMPLE), int(Request.CLEAR)
-_SCORES, _ERROR, _DONE = (int(kind) for kind in Reply)
-_SCORED, _CLEARED = int(Status.SCORED), int(Status.DONE)
-_WRONG_LENGTH, _UNKNOWN = int(Status.WRONG_LENGTH), int(Status.UNKNOWN_REQUEST)
 
 # What the intake is doing. A packet that is short is filled up, and one that is long is drained.
 _WAKING, _TAKING, _FILLING, _DRAINING = range(4)
@@ -59,14 +64,14 @@ def intake(
             status.valid.next = (
                 state == _TAKING and closing and passes and source.valid and source.last
             )
-        if kind == _CLEAR:
-            status.data.next = _CLEARED
-        elif kind != _SAMPLE:
-            status.data.next = _UNKNOWN
+        if kind == CLEAR:
+            status.data.next = DONE
+        elif kind != SAMPLE:
+            status.data.next = UNKNOWN_REQUEST
         elif state == _TAKING:
-            status.data.next = _SCORED
+            status.data.next = SCORED
         else:
-            status.data.next = _WRONG_LENGTH
+            status.data.next = WRONG_LENGTH
 
     @always(clocking.clock.posedge)
     def advance() -> None:
@@ -106,16 +111,16 @@ def reply(head: plan.Reply, frame: Frame, gives: SignalType) -> Parts:
     def compose() -> None:
         user = modbv(0)[2:]
         word = modbv(0)[width:]
-        user[:] = _SCORES
+        user[:] = SCORES_REPLY
         word[:] = value
-        if closing and status != _SCORED:
+        if closing and status != SCORED:
             word[:] = status
-            if status == _CLEARED:
-                user[:] = _DONE
+            if status == DONE:
+                user[:] = DONE_REPLY
             else:
-                user[:] = _ERROR
+                user[:] = ERROR_REPLY
         frame.data.next = concat(user, last, word)
-        gives.next = control.step and (last or not closing or status == _SCORED)
+        gives.next = control.step and (last or not closing or status == SCORED)
 
     return (
         hold,

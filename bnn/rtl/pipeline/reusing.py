@@ -14,17 +14,7 @@ from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
 from bnn.rtl.pipeline.control import during, upon
 from bnn.rtl.pipeline.moving import Frame
-from bnn.rtl.signals import (
-    Parts,
-    bit,
-    lag,
-    like,
-    register,
-    split,
-    vector,
-    vectors,
-    wire,
-)
+from bnn.rtl.signals import Parts, bit, lag, like, register, split, vector, vectors, wire
 
 
 @block

@@ -6,30 +6,25 @@ import math
 
 from myhdl import SignalType, always, always_comb, block
 
-from bnn.pack.spec import Reply, Request, Status
 from bnn.plan.spiking.layout import Layout
 from bnn.plan.spiking.packets import reply_beats
 from bnn.plan.spiking.spec import values_a_beat
+from bnn.rtl.codes import (
+    CLEAR,
+    DONE,
+    DONE_REPLY,
+    ERROR_REPLY,
+    SAMPLE,
+    SCORED,
+    SCORES_REPLY,
+    UNKNOWN_REQUEST,
+    WRONG_LENGTH,
+)
 from bnn.rtl.counters import counter, index
 from bnn.rtl.fifo import Channel, Flow
 from bnn.rtl.logic import both, choose, extension, look_up, pick, select
-from bnn.rtl.signals import (
-    Clocking,
-    Parts,
-    Stream,
-    bit,
-    constant,
-    like,
-    split,
-    vector,
-    vectors,
-)
+from bnn.rtl.signals import Clocking, Parts, Stream, bit, constant, like, split, vector, vectors
 from bnn.rtl.spiking.ring import Rows
-
-_SAMPLE, _CLEAR = int(Request.SAMPLE), int(Request.CLEAR)
-_SCORES, _ERROR, _DONE = (int(kind) for kind in Reply)
-_SCORED, _CLEARED = int(Status.SCORED), int(Status.DONE)
-_WRONG_LENGTH, _UNKNOWN = int(Status.WRONG_LENGTH), int(Status.UNKNOWN_REQUEST)
 
 # A frame that is short is filled up with zeros. The rest of any other packet is dropped.
 _WAKING, _OPENING, _TAKING, _FILLING, _DROPPING = range(5)
@@ -72,14 +67,14 @@ def intake(
         else:
             status.valid.next = passes and closing and (state == _FILLING or source.last)
         if state == _TAKING:
-            status.data.next = _SCORED
+            status.data.next = SCORED
         else:
             status.data.next = verdict
 
     @always(clocking.clock.posedge)
     def advance() -> None:
         values.valid.next = passes and clocking.resetn
-        keeping.next = not (status.valid and verdict == _CLEARED)
+        keeping.next = not (status.valid and verdict == DONE)
         if state == _TAKING:
             values.data.next = picked
         else:
@@ -93,15 +88,15 @@ def intake(
         elif state == _WAKING:
             state.next = _OPENING
         elif state == _OPENING and source.valid and status_room:
-            if source.user == _SAMPLE:
+            if source.user == SAMPLE:
                 state.next = _TAKING
-                verdict.next = _WRONG_LENGTH
-            elif source.user != _CLEAR:
+                verdict.next = WRONG_LENGTH
+            elif source.user != CLEAR:
                 state.next = _DROPPING
-                verdict.next = _UNKNOWN
+                verdict.next = UNKNOWN_REQUEST
             elif not busy:
                 state.next = _DROPPING
-                verdict.next = _CLEARED
+                verdict.next = DONE
         elif state == _TAKING and passes and closing:
             state.next = _DROPPING
         elif state == _TAKING and passes and used_up and source.last:
@@ -133,7 +128,7 @@ def reply(
     def prepare() -> None:
         moves.next = sink.ready or not sink.valid
         closing.next = turn == last_turn and beat == last_beat
-        tells.next = thrown_away or (status.data != _SCORED and status.data != _WRONG_LENGTH)
+        tells.next = thrown_away or (status.data != SCORED and status.data != WRONG_LENGTH)
 
     @always_comb
     def read() -> None:
@@ -141,23 +136,23 @@ def reply(
 
     @always_comb
     def finish() -> None:
-        status.ready.next = (moves and tells) or (reads and closing and status.data == _SCORED)
+        status.ready.next = (moves and tells) or (reads and closing and status.data == SCORED)
 
     @always(clocking.clock.posedge)
     def send() -> None:
         if moves:
-            sink.valid.next = status.valid and (tells or (reads and status.data == _SCORED))
+            sink.valid.next = status.valid and (tells or (reads and status.data == SCORED))
             sink.last.next = tells or closing
             telling.next = tells
             sent_turn.next = turn
             told.next = status.data
-            if status.data == _SCORED:
-                sink.user.next = _SCORES
-            elif status.data == _CLEARED:
-                sink.user.next = _DONE
+            if status.data == SCORED:
+                sink.user.next = SCORES_REPLY
+            elif status.data == DONE:
+                sink.user.next = DONE_REPLY
             else:
-                sink.user.next = _ERROR
-            thrown_away.next = reads and closing and status.data != _SCORED
+                sink.user.next = ERROR_REPLY
+            thrown_away.next = reads and closing and status.data != SCORED
         if reads and beat != last_beat:
             beat.next = beat + 1
         elif reads:

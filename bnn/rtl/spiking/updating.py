@@ -10,18 +10,7 @@ from bnn.rtl.counters import index, nested
 from bnn.rtl.fifo import Flow
 from bnn.rtl.logic import choose, extension, in_logic, look_up, merge, pick, words
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.signals import (
-    Clocking,
-    Parts,
-    bit,
-    constant,
-    delay,
-    lag,
-    like,
-    split,
-    vector,
-    vectors,
-)
+from bnn.rtl.signals import Clocking, Parts, bit, constant, delay, lag, like, split, vector, vectors
 from bnn.rtl.spiking.neuron import Cell, leak, line, neuron, reset_late
 from bnn.rtl.spiking.summing import Totals
 
