@@ -109,7 +109,7 @@ def compress(
     parts = divided(Recipe(validation=0), dataset)
     # BLAS's threads wait by spinning, which is slow on a busy machine. Chunks share the cores.
     with _naming(path), threadpool_limits(1, "blas"):
-        opened = open_model(path or model)
+        opened = open_model(path or model, noun="model")
         source = source_of(path or model, opened, parts.train.x.shape[1:])
         known = source.known
         scaling = given_scaling(
@@ -200,7 +200,7 @@ def _naming(path: Path | None) -> Iterator[None]:
     try:
         yield
     except BnnError as error:
-        # Opening and running a float model is shared with distillation, which calls it a teacher.
-        cause = str(error).replace("he teacher", "he model").replace("The network", "It")
+        # The importer's refusals come through, but its page lists other layers.
+        cause = str(error).replace("The network", "It")
         cause = cause.replace("docs/import.md", "docs/compression.md")
         raise BnnError(f"Cannot compress {path or 'the model'}. {cause}") from error

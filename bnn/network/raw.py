@@ -37,7 +37,7 @@ def checked_frame(layer: Input, frame: ArrayLike) -> np.ndarray:
     return checked_batch(layer, clips, may_be_faint=True)[0, 0]
 
 
-def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
+def shaped_batch(layer: Input, raw: ArrayLike, noun: str = "network") -> np.ndarray:
     """Samples may be flattened, or differ by axes of size 1. A lone sample is a batch of one.
 
     A network that takes channels first also takes them last, as pictures have them.
@@ -65,7 +65,7 @@ def shaped_batch(layer: Input, raw: ArrayLike) -> np.ndarray:
         if (shape := _fitted(samples.shape[1:], layer.channels_last_shape)) is not None:
             return np.moveaxis(samples.reshape(len(samples), *shape), -1, 1)
     raise BnnError(
-        f"The network takes samples of shape {layer.shape}, but the data has the shape "
+        f"The {noun} takes samples of shape {layer.shape}, but the data has the shape "
         f"{batch.shape}. Pass one sample a row."
     )
 

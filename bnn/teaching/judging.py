@@ -21,17 +21,18 @@ def some_of_each(split: Split, count: int | None, rng: np.random.Generator) -> S
 
 
 def agreed_names(teacher: Teacher, data: Dataset | None, given: tuple[str, ...]) -> tuple[str, ...]:
+    noun = teacher.model.noun
     if teacher.output_shape:
-        raise BnnError("The teacher labels each pixel. Give a folder of images and masks as data.")
+        raise BnnError(f"The {noun} labels each pixel. Give a folder of images and masks as data.")
     names = given or (data.class_names if data else ())
     if data and given and data.class_names not in ((), given):
-        raise BnnError("The data names its classes, in the teacher's order. Leave out --classes.")
+        raise BnnError(f"The data names its classes, in the {noun}'s order. Leave out --classes.")
     if len(set(names)) < len(names):
         raise BnnError("Two of the class names are the same. Rename one.")
     if (names and len(names) != teacher.classes) or (data and data.classes > teacher.classes):
         raise BnnError(
-            f"The teacher has {teacher.classes} classes, and the data or --classes "
-            f"{len(names) or (data.classes if data else 0)}. Use the teacher's own."
+            f"The {noun} has {teacher.classes} classes, and the data or --classes "
+            f"{len(names) or (data.classes if data else 0)}. Use the {noun}'s own."
         )
     return names or tuple(map(str, range(teacher.classes)))
 
@@ -44,6 +45,6 @@ def check_sense(teacher: Teacher, split: Split) -> None:
     chance = 1 / max(2, len(classes))
     if len(true) >= 20 and recall < chance + (1 - chance) / 10:
         raise BnnError(
-            f"The teacher finds only {recall:.0%} of each class in the training data. Check "
-            "--input-scale and --input-offset, and that the classes are in its order."
+            f"The {teacher.model.noun} finds only {recall:.0%} of each class in the training "
+            "data. Check --input-scale and --input-offset, and that the classes are in its order."
         )

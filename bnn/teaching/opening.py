@@ -16,20 +16,20 @@ from bnn.teaching.teacher import Model
 _ORDERING = ("Conv", "Reshape", "Transpose")
 
 
-def open_model(source: Any) -> Model:
+def open_model(source: Any, noun: str = "teacher") -> Model:
     if not isinstance(source, Path):
         if not hasattr(source, "to_json") or not source.built:
             raise BnnError(f"A {type(source).__name__} is not a built Keras model, nor a file.")
-        return _from_keras(source, source.name, None, whole=False)
+        return _from_keras(source, source.name, None, False, noun)
     if (kind := kinds.of_file(source)) is kinds.Kind.ONNX:
-        return _from_onnx(source)
+        return _from_onnx(source, noun)
     from bnn.convert.keras.rebuilding import rebuild
 
     model, known = rebuild(source, kind is kinds.Kind.KERAS_ARCHIVE)
-    return _from_keras(model, source.name, known.scaling, known.whole)
+    return _from_keras(model, source.name, known.scaling, known.whole, noun)
 
 
-def _from_keras(model: Any, name: str, scaling: Scaling | None, whole: bool) -> Model:
+def _from_keras(model: Any, name: str, scaling: Scaling | None, whole: bool, noun: str) -> Model:
     from bnn.backend import keras, tf
 
     if len(getattr(model, "inputs", None) or ()) != 1:
@@ -45,16 +45,16 @@ def _from_keras(model: Any, name: str, scaling: Scaling | None, whole: bool) -> 
         try:
             outputs = compiled(batch)
         except (tf.errors.OpError, ValueError) as error:
-            raise BnnError(f"TensorFlow cannot run the teacher ({briefly(error)}).") from error
+            raise BnnError(f"TensorFlow cannot run the {noun} ({briefly(error)}).") from error
         return tf.cast(outputs, tf.float32).numpy()
 
     shape, first = tuple(model.inputs[0].shape[1:]), formats[:1] == ["channels_first"]
     parameters = sum(math.prod(each.shape) for each in model.weights if "moving_" not in each.name)
     own = model if isinstance(model, keras.Model) else None
-    return Model(name, shape, first, parameters, run, scaling, whole, own)
+    return Model(name, shape, first, parameters, run, scaling, whole, own, noun)
 
 
-def _from_onnx(path: Path) -> Model:
+def _from_onnx(path: Path, noun: str) -> Model:
     import onnx
     import onnxruntime
 
@@ -82,7 +82,7 @@ def _from_onnx(path: Path) -> Model:
         step = fixed or len(batch)
         whole = np.resize(batch, (len(batch) + -len(batch) % step, *batch.shape[1:]))
         whole = (whole if dtype.kind == "f" else whole.round()).astype(dtype)
-        with reading.failure_named("ONNX Runtime cannot run the teacher"):
+        with reading.failure_named(f"ONNX Runtime cannot run the {noun}"):
             parts = [
                 session.run([graph.output[0].name], {given.name: part})[0]
                 for part in np.split(whole, len(whole) // step)
@@ -105,4 +105,4 @@ def _from_onnx(path: Path) -> Model:
     takes_bytes = dtype == np.uint8
     scaling = Scaling(raw_range=BYTES) if takes_bytes else None
     parameters = sum(math.prod(tensor.dims) for tensor in weights)
-    return Model(path.name, tuple(shape), first, parameters, run, scaling, takes_bytes)
+    return Model(path.name, tuple(shape), first, parameters, run, scaling, takes_bytes, noun=noun)

@@ -25,7 +25,7 @@ class Model:
     """`shape` is that of one sample in the model's own order, with None for a free size.
 
     `run` gives its first output. `scaling` is known only where the file settles it. `keras` is the
-    model itself, where gradients can be had.
+    model itself, where gradients can be had. `noun` is what messages call it.
     """
 
     name: str
@@ -36,6 +36,7 @@ class Model:
     scaling: Scaling | None = None
     whole: bool = False
     keras: Any = None
+    noun: str = "teacher"
 
     @property
     def channels_last_shape(self) -> tuple[int | None, ...]:
@@ -54,7 +55,7 @@ class Model:
         if len(shape) != len(own) or any(
             n not in (None, m) for n, m in zip(own, shape, strict=True)
         ):
-            raise BnnError(f"The teacher takes samples of the shape {own}, and not {shape}.")
+            raise BnnError(f"The {self.noun} takes samples of the shape {own}, and not {shape}.")
         return replace(self, shape=(shape[-1], *shape[:-1]) if self.channels_first else shape)
 
 
@@ -107,16 +108,13 @@ class Teacher:
         )
 
     def _outputs(self, raw: np.ndarray) -> np.ndarray:
-        try:
-            flat = len(self.model.shape) == 1
-            batch = shaped_batch(self._layer, raw.reshape(len(raw), -1) if flat else raw)
-        except BnnError as error:
-            raise BnnError(str(error).replace("The network", "The teacher")) from error
+        rows = raw.reshape(len(raw), -1) if len(self.model.shape) == 1 else raw
+        batch = shaped_batch(self._layer, rows, self.model.noun)
         outputs = self.model.run(self.scaling.model_input(self._layer, batch).astype(np.float32))
         if outputs.dtype.kind != "f" or not np.isfinite(outputs).all():
             raise BnnError(
-                "The teacher gives labels, NaN or infinity. End it at its logits or probabilities, "
-                "and check the input's scale."
+                f"The {self.model.noun} gives labels, NaN or infinity. End it at its logits or "
+                "probabilities, and check the input's scale."
             )
         if sum(n > 1 for n in outputs.shape[1:]) <= 1:
             return outputs.reshape(len(raw), math.prod(outputs.shape[1:])).astype(np.float32)
