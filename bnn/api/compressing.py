@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from bnn.api.evaluation import compare
+from bnn.api.model_files import model_path
 from bnn.api.network import Network
 from bnn.api.training import Destination
 from bnn.build.devices import find_device
@@ -101,8 +101,8 @@ def compress(
     `encoding` is `"signed"` or `"paper"`. The input options are those of `import_model`, and the
     other keywords those of `TableSettings`, such as `window`, for tables and recordings.
     """
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
-    _check_options(path, output, terms, max_loss)
+    path = model_path(model, output)
+    _check_options(terms, max_loss)
     destination, scheme = Destination(output, None, False), find_encoding(encoding)
     chip = find_device(device) if device else None
     dataset = load_data(data, TableSettings(**{k: v for k, v in table.items() if v is not None}))
@@ -163,9 +163,7 @@ def compress(
     )
 
 
-def _check_options(path: Path | None, output: StrPath | None, terms: Any, max_loss: Any) -> None:
-    if path and output and path.resolve() == Path(output).resolve():
-        raise BnnError(f"The output would replace the model {path}. Name another file.")
+def _check_options(terms: Any, max_loss: Any) -> None:
     if terms is not None and (type(terms) is not int or not 1 <= terms <= MAX_TERMS):
         raise BnnError(f"A weight cannot have {terms!r} terms. Give 1 to {MAX_TERMS}.")
     if not isinstance(max_loss, int | float) or not 0 <= max_loss <= 100:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from bnn.api.analysis import inspect
 from bnn.api.evaluation import Evaluation, compare
+from bnn.api.model_files import model_path
 from bnn.api.network import Network
 from bnn.api.training import Destination, data_for, measure
 from bnn.convert.inputs import given_scaling
@@ -86,9 +85,7 @@ def distill(
 
     The other input options are those of `import_model`, and the rest those of `train_network`.
     """
-    path = Path(teacher) if isinstance(teacher, str | os.PathLike) else None
-    if path and output and path.resolve() == Path(output).resolve():
-        raise BnnError(f"The output would replace the teacher {path}. Name another file.")
+    path = model_path(teacher, output, "teacher")
     changes: dict[str, Any] = {"layers": layers, "epochs": epochs, "seed": seed, "bits": bits}
     changes |= {"weight_bits": weight_bits, "activation_bits": activation_bits}
     changes |= {"input_bits": input_bits, "validation": validation}

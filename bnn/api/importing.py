@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from bnn.api import import_check
 from bnn.api.analysis import inspect
 from bnn.api.importing_nir import NirOptions, lower_nir
+from bnn.api.model_files import model_path
 from bnn.api.network import Network
 from bnn.api.summary import LayerSummary
 from bnn.convert import samples, source
@@ -85,9 +85,7 @@ def import_model(
     """
     if quantise is not None and quantise not in range(1, 9):
         raise BnnError(f"Weights cannot be rounded to {quantise} bits. Give 1 to 8.")
-    path = Path(model) if isinstance(model, str | os.PathLike) else None
-    if path and output and path.resolve() == Path(output).resolve():
-        raise BnnError(f"The output would replace the model {path}. Name another file.")
+    path = model_path(model, output)
     options = NirOptions(
         framework, dt, reset, reset_delay, formats, input_bits, frames, frame_ms, binary
     )
