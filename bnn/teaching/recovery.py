@@ -8,7 +8,7 @@ import numpy as np
 
 from bnn.backend import tf
 from bnn.progress import note
-from bnn.teaching.teacher import LEAST_PROBABILITY, Teacher
+from bnn.teaching.teacher import Teacher
 
 _BATCH = 250
 _STEPS = 30
@@ -29,9 +29,9 @@ def recover(teacher: Teacher, starts: np.ndarray, ends: np.ndarray) -> np.ndarra
 
     def loss(shares: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         output, *sums = model(_model_input(teacher, low + shares * span))
-        total = tf.reduce_mean(
-            tf.nn.sparse_softmax_cross_entropy_with_logits(labels, _logits(teacher, output))
-        )
+        rows = tf.reshape(tf.cast(output, tf.float32), (output.shape[0], -1))
+        logits = teacher.logits(rows, tf.experimental.numpy)
+        total = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
         for norm, values in zip(norms, sums, strict=True):
             total += _STATISTICS_WEIGHT * _statistics_gap(norm, values) / len(norms)
         for axis in range(1, len(shares.shape) - 1):
@@ -82,15 +82,6 @@ def _model_input(teacher: Teacher, raw: tf.Tensor) -> tf.Tensor:
         values = tf.stop_gradient(bits - values) + values
     values = values * np.array(scaling.scale, np.float32) + np.array(scaling.offset, np.float32)
     return tf.experimental.numpy.moveaxis(values, -1, 1) if model.channels_first else values
-
-
-def _logits(teacher: Teacher, output: tf.Tensor) -> tf.Tensor:
-    output = tf.reshape(tf.cast(output, tf.float32), (output.shape[0], -1))
-    single = output.shape[1] == 1
-    if not teacher.gives_probabilities:
-        return tf.concat([0 * output, output], 1) if single else output
-    output = tf.concat([1 - output, output], 1) if single else output
-    return tf.math.log(output + LEAST_PROBABILITY)
 
 
 def _statistics_gap(norm: Any, values: tf.Tensor) -> tf.Tensor:

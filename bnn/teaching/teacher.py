@@ -17,7 +17,7 @@ from bnn.network.raw import shaped_batch
 
 # Bounds the values that go in at once.
 _BATCH_VALUES = 2**18
-LEAST_PROBABILITY = 1e-30
+_LEAST_PROBABILITY = np.float32(1e-30)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +72,16 @@ class Teacher:
         outputs = np.concatenate(
             [self._outputs(raw[n : n + step]) for n in range(0, len(raw), step)]
         )
+        return self.logits(outputs)
+
+    def logits(self, outputs: Any, arrays: Any = np) -> Any:
+        """From the model's outputs, with the classes last. `arrays` is NumPy or TensorFlow's."""
+        if self._single:
+            other = 1 - outputs if self.gives_probabilities else 0 * outputs
+            outputs = arrays.concatenate([other, outputs], -1)
         if self.gives_probabilities:
-            outputs = np.concatenate([1 - outputs, outputs], -1) if self._single else outputs
-            return np.log(np.maximum(outputs, LEAST_PROBABILITY))
-        return np.concatenate([0 * outputs, outputs], -1) if self._single else outputs
+            return arrays.log(arrays.maximum(outputs, _LEAST_PROBABILITY))
+        return outputs
 
     @cached_property
     def gives_probabilities(self) -> bool:
