@@ -20,8 +20,9 @@ from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet, holds_scenes
-from bnn.teaching.course import Shortage, default_student, for_samples, for_scenes
+from bnn.teaching.course import default_student, for_samples, for_scenes
 from bnn.teaching.opening import open_model
+from bnn.teaching.shortage import Shortage
 from bnn.train.job import answers
 from bnn.train.recipe import Recipe, load_recipe
 from bnn.train.run import run

@@ -32,13 +32,13 @@ def raw_values(shares: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return low + shares.astype(np.float32, copy=False) * (high - low)
 
 
-def is_picture(shape: tuple[int, ...]) -> bool:
+def is_picture_shape(shape: tuple[int, ...]) -> bool:
     return len(shape) == 3 and min(shape[:2]) >= _LEAST_SIDE
 
 
 def random_shapes(shape: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
     """Values from 0 to 1. Pictures get strokes or blots, and other samples smooth noise."""
-    if not is_picture(shape):
+    if not is_picture_shape(shape):
         noise = _smooth_noise(shape, count, rng)
         return special.ndtr(noise * rng.uniform(0.3, 2, (count, *[1] * len(shape))))
     height, width, channels = shape
@@ -61,7 +61,7 @@ def offspring(parents: np.ndarray, count: int, rng: np.random.Generator) -> np.n
     first, second = parents[rng.integers(0, len(parents), (2, count))].astype(np.float32)
     shares = rng.uniform(-0.5, 0.5, (count, *[1] * (parents.ndim - 1))).clip(0).astype(np.float32)
     children = first + shares * (second - first)
-    if not is_picture(parents.shape[1:]):
+    if not is_picture_shape(parents.shape[1:]):
         spread = parents.std(axis=0, dtype=np.float32) / 5
         children += spread * rng.standard_normal(children.shape, np.float32)
         return children.clip(parents.min(axis=0), parents.max(axis=0))
