@@ -83,7 +83,7 @@ class Neurons(Layer):
 
     @property
     def potentials(self) -> ValueSet:
-        return ValueSet(-(1 << self.bits - 1), (1 << self.bits - 1) - 1)
+        return ValueSet.signed(self.bits)
 
     def zones(self, axis: int, length: int) -> np.ndarray:
         """For each position along a spatial axis, its place in `bias`."""

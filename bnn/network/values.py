@@ -30,6 +30,11 @@ class ValueSet:
         low = min(numbers)
         return cls(low, max(numbers), math.gcd(step, *(n - low for n in numbers)) or 1)
 
+    @classmethod
+    def signed(cls, bits: int) -> ValueSet:
+        """All that so many bits hold in two's complement."""
+        return cls(-(1 << bits - 1), (1 << bits - 1) - 1)
+
     def including(self, number: int) -> ValueSet:
         return ValueSet.covering((self.low, self.high, number), self.step)
 

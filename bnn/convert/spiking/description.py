@@ -40,7 +40,7 @@ class RealInput:
         if bits not in range(1, MAX_ACTIVATION_BITS + 1) or (low < 0 and bits < 2):
             raise BnnError(f"The input cannot have {bits} bits. Give up to {MAX_ACTIVATION_BITS}.")
         half = 1 << bits - 1
-        values = ValueSet(-half, half - 1) if low < 0 else ValueSet(0, 2 * half - 1)
+        values = ValueSet.signed(bits) if low < 0 else ValueSet(0, 2 * half - 1)
         least = max(high / values.high, -low / half) or 1.0
         return cls(shape, values, 2.0 ** math.ceil(math.log2(least)), whole=False)
 

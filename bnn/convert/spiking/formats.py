@@ -35,7 +35,7 @@ class Format:
 
     @property
     def values(self) -> ValueSet:
-        return ValueSet(-(1 << self.bits - 1), (1 << self.bits - 1) - 1)
+        return ValueSet.signed(self.bits)
 
     def __str__(self) -> str:
         return f"Q{self.integer}.{self.fraction}"
