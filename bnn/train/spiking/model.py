@@ -72,7 +72,7 @@ class SpikingModel:
         self(tf.zeros((1, 1, *plan.shapes[INPUT])), self.at_rest(1), training=False)
         layers: list[keras.layers.Layer] = [*self.synapses.values(), *self.neurons.values()]
         self.variables = [variable for layer in layers for variable in layer.variables]
-        self._infer = tf.function(self._outputs, autograph=False)
+        self.infer = tf.function(self._outputs, autograph=False)
 
     def __call__(
         self, chunk: tf.Tensor, potentials: Tensors, training: bool
@@ -128,7 +128,7 @@ class SpikingModel:
     def _whole(self, clips: np.ndarray) -> dict[str, np.ndarray]:
         potentials, parts = self.at_rest(len(clips)), []
         for _, chunk in self.chunks(clips):
-            outputs, potentials = self._infer(chunk, potentials)
+            outputs, potentials = self.infer(chunk, potentials)
             parts.append(outputs)
         return {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bnn.backend import tf
 from bnn.detection.anchors import BACKGROUND, OFFSETS
-from bnn.train.spiking.model import SpikingModel, Tensors
+from bnn.train.spiking.model import SpikingModel
 
 _NEGATIVES_A_MATCH = 3
 
@@ -42,16 +42,11 @@ class FloatStream:
 
     def __init__(self, model: SpikingModel) -> None:
         self._model, self._potentials = model, model.at_rest(1)
-        self._step = tf.function(self._outputs, autograph=False)
 
     def step(self, frame: np.ndarray) -> dict[str, np.ndarray]:
         ((_, chunk),) = self._model.chunks(frame[None, None])
-        outputs, self._potentials = self._step(chunk, self._potentials)
+        outputs, self._potentials = self._model.infer(chunk, self._potentials)
         return {name: values.numpy()[0, 0] for name, values in outputs.items()}
 
     def clear(self) -> None:
         self._potentials = self._model.at_rest(1)
-
-    def _outputs(self, chunk: tf.Tensor, potentials: Tensors) -> tuple[Tensors, Tensors]:
-        results, potentials = self._model(chunk, potentials, training=False)
-        return self._model.by_clip(results), potentials
