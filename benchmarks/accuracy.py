@@ -1,6 +1,6 @@
 """Prints the accuracy table of docs/training.md.
 
-    python benchmarks/accuracy.py [--mnist FOLDER] [--fashion FOLDER] [--retrain] [--seeds N]
+    python -m benchmarks.accuracy [--mnist FOLDER] [--fashion FOLDER] [--retrain] [--seeds N]
 
 The shipped networks are measured on their test sets, or first trained again from their
 recipes. The built-in recipes are trained on mnist-5k, once for each seed.
@@ -11,6 +11,7 @@ import statistics
 
 import numpy as np
 
+from benchmarks.tables import spread
 from bnn.api.network import load, shipped_networks
 from bnn.api.training import train_network
 from bnn.data import held_out, load_data
@@ -39,8 +40,7 @@ def recipe_rows(seeds: int) -> None:
     for name, recipe in SMALL_RECIPES.items():
         runs = [train_network(recipe, data="mnist-5k", seed=seed) for seed in range(seeds)]
         real = statistics.mean(run.real_accuracy for run in runs)
-        each = [run.accuracy for run in runs]
-        bitwise = f"{statistics.mean(each):.1%} ({min(each):.1%} to {max(each):.1%})"
+        bitwise = spread([run.accuracy for run in runs])
         equal = sum(run.network.graph.notes["labels_equal_to_larq"] for run in runs)
         agreement = f"{equal:,} of {sum(run.count for run in runs):,}"
         print(f"| `{name}` | mnist-5k | {real:.1%} | {bitwise} | {agreement} |", flush=True)

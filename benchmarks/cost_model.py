@@ -14,7 +14,6 @@ import numpy as np
 from scipy.optimize import nnls
 
 ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT))
 
 import bnn
 from bnn.build.contents import Target, build_files

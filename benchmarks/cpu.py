@@ -3,17 +3,13 @@
 Needs the `bench`, `test` and `train` extras. docs/cpu.md explains the method.
 """
 
-import sys
 import time
 from itertools import pairwise
-from pathlib import Path
 
 import numba
 import numpy as np
 import tensorflow as tf
 from onnx import helper
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.cpu_timing import (
     microseconds_a_sample,

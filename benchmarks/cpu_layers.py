@@ -5,15 +5,11 @@ docs/cpu.md explains the method.
 """
 
 import logging
-import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import numba
 import numpy as np
 from onnx import helper
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.cpu_cases import BINARY_CASES, LOW_BIT_CASES, graph_of
 from benchmarks.cpu_timing import (

@@ -4,15 +4,11 @@ Cycles are simulated, logic is synthesised, and Fmax is routed. `--only` picks r
 """
 
 import argparse
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import bnn
 from tests.low_bit import LOW_BIT, even_chain

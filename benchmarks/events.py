@@ -1,4 +1,4 @@
-"""Events a second from a file to frames, on one core: python benchmarks/events.py"""
+"""Events a second from a file to frames, on one core: python -m benchmarks.events"""
 
 import tempfile
 import time

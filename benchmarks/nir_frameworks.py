@@ -10,10 +10,10 @@ from pathlib import Path
 import nir
 import numpy as np
 import torch
-from tables import row
 from torch import nn
 
 import bnn
+from benchmarks.tables import row
 from bnn.network import reference
 
 CLIPS, FRAMES, FLAT, MAP = 32, 25, (40,), (2, 8, 8)

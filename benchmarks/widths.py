@@ -1,14 +1,14 @@
 """Prints the table of widths in docs/training.md.
 
-    python benchmarks/widths.py [--seeds N]
+    python -m benchmarks.widths [--seeds N]
 
 One small dense network is trained on mnist-5k at each width, and then two built-in recipes.
 """
 
 import argparse
-import statistics
 
 import bnn
+from benchmarks.tables import spread
 
 SMALL = {"layers": [64, 64], "epochs": 10}
 RUNS = {
@@ -31,8 +31,7 @@ def main() -> None:
     print("| Setting | Accuracy | Labels equal to Larq's |\n| --- | --- | --- |")
     for name, settings in RUNS.items():
         runs = [bnn.train_network(data="mnist-5k", seed=seed, **settings) for seed in seeds]
-        each = [run.accuracy for run in runs]
-        accuracy = f"{statistics.mean(each):.1%} ({min(each):.1%} to {max(each):.1%})"
+        accuracy = spread([run.accuracy for run in runs])
         equal = sum(run.network.graph.notes["labels_equal_to_larq"] for run in runs)
         print(f"| {name} | {accuracy} | {equal:,} of {sum(r.count for r in runs):,} |", flush=True)
 
