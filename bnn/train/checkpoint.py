@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import safetensors.numpy
 from bnn.errors import BnnError
 from bnn.files import digest, write_file
 from bnn.progress import note
+from bnn.train.history import History
 from bnn.train.recipe import Recipe
 
 _METADATA_KEY = "bnn-checkpoint"
@@ -25,6 +26,7 @@ class State:
     batches: int
     variables: list[np.ndarray]
     real_accuracy: float | None
+    history: History = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Checkpoint:
 
     def save(self, state: State) -> None:
         facts = {"run": self.run, "batches": state.batches, "real_accuracy": state.real_accuracy}
+        facts["history"] = state.history
         tensors = {str(n): np.asarray(value) for n, value in enumerate(state.variables)}
         write_file(self.path, safetensors.numpy.save(tensors, {_METADATA_KEY: json.dumps(facts)}))
 
@@ -64,7 +67,8 @@ class Checkpoint:
             with safetensors.safe_open(self.path, "numpy") as file:
                 facts = json.loads(file.metadata()[_METADATA_KEY])
                 variables = [file.get_tensor(str(n)) for n in range(len(file.keys()))]
-            return facts["run"], State(int(facts["batches"]), variables, facts["real_accuracy"])
+            batches, history = int(facts["batches"]), list(map(dict, facts.get("history", ())))
+            return facts["run"], State(batches, variables, facts["real_accuracy"], history)
         except (safetensors.SafetensorError, LookupError, OSError, TypeError, ValueError) as error:
             raise BnnError(
                 f"{self.path} is damaged or not a checkpoint. Remove it, or choose another place."

@@ -77,6 +77,8 @@ class Learner:
                     for logits, factor in zip(outputs, self._log_factors, strict=True)
                 ]
             )
+        for sign in self._signs:
+            sign.softness = None  # validation runs outside this graph, on plain signs
         gradients = tape.gradient(loss, self._groups)
         for optimizer, slopes, group in zip(self._optimizers, gradients, self._groups, strict=True):
             optimizer.apply_gradients(zip(slopes, group, strict=True))

@@ -108,7 +108,8 @@ def prepare_scenes(recipe: Recipe, data: SceneSet, patch: tuple[int, ...]) -> Pr
     input_layer = replace(input_layer, shape=(*patch, len(fill)))
     plan = make_plan(recipe, input_layer, data.classes, by_pixel=True)
     supply = Cropped(recipe, data.train, data.classes, patch, fill)
-    job = _checked(Job(recipe, plan, supply, covering(data.test, patch, fill)))
+    validation = covering(data.validation, patch, fill) if data.validation else None
+    job = _checked(Job(recipe, plan, supply, covering(data.test, patch, fill), validation))
     _describe(input_layer, pixels=False)
     sources = np.array([scene.source for scene in (*data.train, *data.test)])
     arrays = (sources, *(scene.y for scene in (*data.train, *data.test)))

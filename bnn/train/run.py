@@ -13,7 +13,7 @@ from bnn.convert.keras import lower_trained
 from bnn.data import Split
 from bnn.network import Graph, reference
 from bnn.progress import note
-from bnn.train import encoding
+from bnn.train import encoding, history
 from bnn.train.checkpoint import Checkpoint
 from bnn.train.job import Job, Teach, answers
 from bnn.train.prepare import Prepared
@@ -50,11 +50,11 @@ def run(prepared: Prepared, checkpoint: Path | None, resume: bool) -> Trained:
     note("Loading TensorFlow")
     from bnn.train import two_step
 
-    model, real_accuracy = two_step.train_model(job, saved)
+    model, real_accuracy, curves = two_step.train_model(job, saved)
     larq = two_step.scorer(model, partial(encoding.as_values, job.plan.input))
     graph, equal, held_out = _lowered(job, model, larq)
     notes: dict[str, Any] = {"recipe": job.recipe.settings(), "real_accuracy": real_accuracy}
-    notes |= {"labels_equal_to_larq": equal} | prepared.notes
+    notes |= {"labels_equal_to_larq": equal, history.NOTES_KEY: curves} | prepared.notes
     graph = replace(_with_output_names(graph, job), notes=notes, front_end=prepared.front_end)
     graph = replace(graph, class_names=prepared.data.class_names)
     return Trained(graph, model, real_accuracy, job, held_out)

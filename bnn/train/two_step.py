@@ -14,6 +14,7 @@ from bnn.backend import keras, tf
 from bnn.progress import note
 from bnn.train import encoding, models, variables
 from bnn.train.checkpoint import State
+from bnn.train.history import History, entry, is_recorded, validated_rows
 from bnn.train.job import SECONDS_BETWEEN_NOTES, Job, Teach, accuracy
 from bnn.train.learner import Learner
 from bnn.train.lessons import Lessons
@@ -23,21 +24,23 @@ Encoder = Callable[[np.ndarray], np.ndarray]
 
 _BATCHES_BETWEEN_SPARSITY_FIXES = 16
 _STATISTICS_SAMPLES = 10_000
+_VALIDATED_CHUNKS = 8
 
 
 @dataclass(frozen=True)
 class _Step:
-    """`model` learns from some of the run's `batches`."""
+    """`model` learns from some of the run's `batches`, and adds to its `history`."""
 
     model: keras.Model
     encode: Encoder
     batches: range
+    history: History
     bitwise: bool = False
     real_accuracy: float | None = None
 
 
-def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, float | None]:
-    """The finished Larq model, and the accuracy that the real-valued step reached, if it ran."""
+def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, float | None, History]:
+    """The Larq model, the real-valued step's accuracy if it ran, and both steps' curves."""
     recipe, plan, lessons = job.recipe, job.plan, Lessons(job)
     total = max(2, recipe.epochs * job.batches_per_epoch)
     # The steps divide batches and not epochs, so that a run of one epoch has both.
@@ -45,7 +48,8 @@ def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, floa
     switch = min(max(1, switch), total - 1) if 0 < recipe.real_share < 1 else switch
     encode = partial(encoding.as_values, plan.input)
     model, real = (models.build_model(recipe, plan, form) for form in (Form.QUANTIZED, Form.REAL))
-    first = _Step(real, _real_encoder(job), range(switch))
+    history = list(saved.history) if saved else []
+    first = _Step(real, _real_encoder(job), range(switch), history)
     if saved:
         note(f"Resuming in epoch {saved.batches // job.batches_per_epoch + 1}.")
 
@@ -60,16 +64,15 @@ def train_model(job: Job, saved: State | None = None) -> tuple[keras.Model, floa
         note(f"Real-valued network: {real_accuracy:.2%} on the held-out samples.")
 
     if switch < total:
-        _run_step(
-            job, _Step(model, encode, range(switch, total), True, real_accuracy), lessons, saved
-        )
+        second = _Step(model, encode, range(switch, total), history, True, real_accuracy)
+        _run_step(job, second, lessons, saved)
     else:
         variables.round_without_training(real, model, recipe, plan)
     finished = models.build_model(recipe, plan, Form.FINISHED)
     variables.finish(model, finished, recipe, plan)
     if recipe.recalibrate:
         _measure_batch_norm(job, finished, encode)
-    return finished, real_accuracy
+    return finished, real_accuracy, history
 
 
 def scorer(model: keras.Model, encode: Encoder) -> Teach:
@@ -112,7 +115,7 @@ def _run_step(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> N
     if saved:
         learner.restore(saved.variables)
     done = saved.batches if saved else batches.start
-    noted = -math.inf
+    name, noted = _step_name(job) if step.bitwise else "real-valued", -math.inf
     while done < batches.stop:
         epoch = done // job.batches_per_epoch
         stop = min((epoch + 1) * job.batches_per_epoch, batches.stop)
@@ -123,16 +126,26 @@ def _run_step(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> N
                 variables.restore_sparsity(model, recipe, job.plan)
             batch, taught = lesson(number % job.batches_per_epoch)
             losses.append(learner.learn(step.encode(batch.x), batch.y, taught).numpy())
-        done = stop
+        done, loss = stop, float(np.mean(losses))
+        if done == batches.stop or is_recorded(epoch + 1, recipe.epochs):
+            epochs_done = done / job.batches_per_epoch
+            step.history.append(entry(epochs_done, name, loss, _validate(job, step)))
         if job.checkpoint:
-            job.checkpoint.save(State(done, learner.state(), step.real_accuracy))
+            job.checkpoint.save(State(done, learner.state(), step.real_accuracy, step.history))
         if done == batches.stop or time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
-            name = _step_name(job) if step.bitwise else "real-valued"
-            note(f"Epoch {epoch + 1} of {recipe.epochs}, {name}: loss {np.mean(losses):.4f}")
+            note(f"Epoch {epoch + 1} of {recipe.epochs}, {name}: loss {loss:.4f}")
             noted = time.monotonic()
     if step.bitwise:
         variables.restore_sparsity(model, recipe, job.plan)
     learner.finish()
+
+
+def _validate(job: Job, step: _Step) -> dict[str, float]:
+    if not job.validation:
+        return {}
+    chunk = job.plan.chunk
+    samples = job.validation.take(validated_rows(len(job.validation), _VALIDATED_CHUNKS * chunk))
+    return {"accuracy": accuracy(samples, scorer(step.model, step.encode), chunk)}
 
 
 def _step_name(job: Job) -> str:

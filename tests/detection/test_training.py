@@ -53,6 +53,7 @@ def test_a_detector_learns_to_find_squares(run):
     assert result["map_50"] > 0.7 and abs(result["map_50"] - result["real_map_50"]) < 0.1
     assert (result["split"], result["count"]) == ("test", 12) and result["validation_map_50"]
     assert list(result["activity"]) == ["input", "conv1", "conv2"]
+    assert bnn.load("squares.bnn").graph.notes["history"][-1]["validation_map_50"] > 0.5
     assert bnn.load("squares.bnn").graph.class_names == ("off", "on")
     assert run("eval squares.bnn --data data --json")["map"] == result["map"]
     assert run("eval squares.bnn --data data/train --json")["count"] == 8, "the two for validation"

@@ -167,6 +167,7 @@ def test_it_learns_an_order_in_time_and_reports_what_the_network_does(small):
     assert (neurons.bits, neurons.unit) == (16, 2**-8)
     assert abs(neurons.decay[0] / 2**neurons.decay_bits - 0.5) > 0.01
     assert Recipe(**graph.notes["recipe"]) == SMALL
+    assert [entry["epoch"] for entry in graph.notes["history"]] == [*range(1, SMALL.epochs + 1)]
 
 
 @needs_training
@@ -212,6 +213,7 @@ def test_a_folder_of_events_needs_no_recipe(tmp_path, capsys):
     result, graph = json.loads(capsys.readouterr().out), bnn.load(tmp_path / "n.bnn").graph
     assert list(result["activity"]) == ["input", "conv1"] and result["count"] == 4
     assert graph.class_names == ("off", "on") and graph.front_end["frame_ms"] == 6
+    assert all(0 <= entry["validation_accuracy"] <= 1 for entry in graph.notes["history"])
     assert graph.layer("conv1").decay[0] == 1 << graph.layer("conv1").decay_bits
     with pytest.raises(BnnError, match="Clips need a spiking network"):
         bnn.train_network("conv", data=tmp_path / "data")

@@ -76,7 +76,12 @@ def test_a_run_stopped_in_each_step_ends_as_an_unbroken_one(small, tmp_path, mon
     assert output.read_bytes() == storage.to_bytes(small.network.graph)
     assert list(tmp_path.iterdir()) == [output]
     printed = capsys.readouterr()
+    history = small.network.graph.notes["history"]
+    assert [entry["epoch"] for entry in history] == [1, 1.6, 2, 3, 4]
     assert not printed.out and "Epoch 4 of 4, ternary" in printed.err
+    assert float(printed.err.rpartition(": loss ")[2].split()[0]) == pytest.approx(
+        history[-1]["loss"], abs=1e-4
+    )
 
 
 @needs_training
@@ -88,6 +93,9 @@ def test_majority_recipe_learns_without_batch_norm():
     assert {layer.values for layer in dense_chain(result.network.graph).dense_layers} == {BINARY}
     assert min(result.accuracy, result.real_accuracy, result.validation_accuracy) > 0.75
     assert result.network.graph.notes["data"]["training_samples"] == 3600
+    first, *_, last = result.network.graph.notes["history"]
+    assert (first["step"], last["step"], last["epoch"]) == ("real-valued", "binary", 6)
+    assert last["validation_accuracy"] == pytest.approx(result.validation_accuracy, abs=0.01)
 
 
 @needs_training

@@ -17,6 +17,7 @@ from bnn.data.folders import files_below, naming
 from bnn.network import Input, Tensor
 from bnn.network.raw import checked_batch
 from bnn.progress import note
+from bnn.train.history import validated_rows
 from bnn.train.layer_spec import GLOBAL, INPUT, LayerSpec
 from bnn.train.prepare import Parts, report_clipping
 from bnn.train.recipe import Recipe
@@ -65,10 +66,11 @@ class Classification:
         loss = Loss(self.recipe, np.bincount(self.parts.train.y, minlength=self.classes))
         return loss(factor * tf.reduce_mean(outputs[SCORES], axis=1), targets[0][:, 0], None)
 
-    def validate(self, outputs_of: Outputs) -> str:
+    def validate(self, outputs_of: Outputs) -> dict[str, float]:
         if not (split := self.parts.validation):
-            return ""
-        return f"validation {np.mean(real_labels(outputs_of, split.x) == split.y):.2%}"
+            return {}
+        split = split.take(validated_rows(len(split)))
+        return {"accuracy": float(np.mean(real_labels(outputs_of, split.x) == split.y))}
 
 
 def real_labels(outputs_of: Outputs, clips: np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ import numpy as np
 from bnn.backend import tf
 from bnn.progress import note
 from bnn.train.checkpoint import Checkpoint, State
+from bnn.train.history import History, entry, is_recorded
 from bnn.train.job import SECONDS_BETWEEN_NOTES, fitting_batch_size
 from bnn.train.optimizing import cosine_adam, restore
 from bnn.train.recipe import Recipe
 from bnn.train.spiking.model import SpikingModel, Tensors
 from bnn.train.spiking.objective import Objective, Targets
 
-_VALIDATIONS = 5
+_FIGURES = {"accuracy": "accuracy", "map": "mAP", "map_50": "mAP at IoU 0.5"}
 
 
 class Learner:
@@ -64,12 +65,13 @@ def fit(
     frames: int,
     checkpoint: Checkpoint | None = None,
     saved: State | None = None,
-) -> None:
+) -> History:
     """An epoch follows from the seed and its number, so a resumed run sees the same clips."""
     size = fitting_batch_size(recipe, len(objective))
     batches, chunks = len(objective) // size, math.ceil(frames / model.plan.settings.chunk)
     learner = Learner(model, objective, recipe.learning_rate, recipe.epochs * batches * chunks)
     done, noted = saved.batches // batches if saved else 0, -math.inf
+    history = list(saved.history) if saved else []
     if saved:
         note(f"Resuming after epoch {done}.")
         restore(learner.variables, saved.variables)
@@ -77,11 +79,16 @@ def fit(
         rng = np.random.default_rng([recipe.seed, epoch])
         order = rng.permutation(len(objective))[: batches * size].reshape(batches, size)
         loss = np.mean([learner.learn(*objective.batch(rows, rng)) for rows in order])
+        validation = {}
+        if is_recorded(epoch, recipe.epochs):
+            validation = objective.validate(model.outputs)
+            history.append(entry(epoch, "spiking", float(loss), validation))
         if checkpoint:
-            checkpoint.save(State(epoch * batches, [v.numpy() for v in learner.variables], None))
-        due = epoch % math.ceil(recipe.epochs / _VALIDATIONS) == 0 and epoch < recipe.epochs
-        validation = objective.validate(model.outputs) if due else ""
-        if validation or epoch == recipe.epochs or time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
+            values = [variable.numpy() for variable in learner.variables]
+            checkpoint.save(State(epoch * batches, values, None, history))
+        if epoch == recipe.epochs or time.monotonic() - noted > SECONDS_BETWEEN_NOTES:
             line = f"Epoch {epoch} of {recipe.epochs}, spiking: loss {loss:.4f}"
-            note(f"{line}; {validation}" if validation else line)
+            figures = ", ".join(f"{_FIGURES[key]} {n:.2%}" for key, n in validation.items())
+            note(f"{line}; validation {figures}" if figures else line)
             noted = time.monotonic()
+    return history

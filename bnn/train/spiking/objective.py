@@ -30,5 +30,5 @@ class Objective(Protocol):
     def loss(self, outputs: Mapping[str, Any], targets: tuple[Any, ...]) -> Any:
         """That of one chunk of frames, from tensors by (clip, frame)."""
 
-    def validate(self, outputs_of: Outputs) -> str:
-        """How the network does on the validation clips, if there are any, for a progress line."""
+    def validate(self, outputs_of: Outputs) -> dict[str, float]:
+        """By name, figures from 0 to 1 on the validation clips, if there are any."""

@@ -12,6 +12,7 @@ from bnn.cpu.spiking.model import with_activity
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.progress import note
+from bnn.train import history
 from bnn.train.checkpoint import Checkpoint
 from bnn.train.job import fitting_batch_size
 from bnn.train.recipe import Recipe
@@ -41,7 +42,7 @@ def train(
     checkpoint: Path | None = None,
     resume: bool = False,
 ) -> TrainedSpiking:
-    """The graph's notes hold the recipe, and each layer's activity on training clips."""
+    """The notes hold the recipe, the history, and each layer's activity on training clips."""
     plan.check_complete()
     frames = objective.batch(np.arange(1), None)[0].shape[1]
     size = fitting_batch_size(recipe, len(objective))
@@ -57,7 +58,7 @@ def train(
     model = SpikingModel(plan, recipe.seed)
     # Formats that are too wide are refused now, and not after the last epoch.
     lowered(model, quiet=True)
-    fit(model, recipe, objective, frames, state, saved)
+    curves = fit(model, recipe, objective, frames, state, saved)
     rows = np.random.default_rng(recipe.seed).permutation(len(objective))
     clip_values = frames * plan.frame_values
     if recipe.recalibrate:
@@ -65,7 +66,7 @@ def train(
         parts = rows[: batches * size].reshape(batches, size)
         model.measure_batch_norm(objective.batch(part, None)[0] for part in parts)
     usual, _ = objective.batch(rows[: max(1, _ACTIVITY_VALUES // clip_values)], None)
-    graph = replace(lowered(model), notes={"recipe": recipe.settings()})
+    graph = replace(lowered(model), notes={"recipe": recipe.settings(), history.NOTES_KEY: curves})
     return TrainedSpiking(with_activity(graph, usual), model)
 
 

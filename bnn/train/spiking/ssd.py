@@ -108,9 +108,9 @@ class BoxFinding:
         classes, offsets = targets
         return multibox_loss(heads, classes, offsets, anchor_values(len(self.decoder.names)))
 
-    def validate(self, outputs_of: Outputs) -> str:
+    def validate(self, outputs_of: Outputs) -> dict[str, float]:
         if not self.validation:
-            return ""
+            return {}
         truths, found = list[Boxes](), list[Boxes]()
         for row in spread(len(self.validation), VALIDATED_CLIPS):
             clip, labelled = self.validation.read(row)
@@ -120,7 +120,7 @@ class BoxFinding:
                 each = {name: values[0, frame] for name, values in outputs.items()}
                 found.append(scored_boxes(self.decoder, each))
         result = mean_precision(truths, found, self.decoder.names)
-        return f"validation mAP {result.map:.3f}, and {result.map_50:.3f} at IoU 0.5"
+        return {"map": result.map, "map_50": result.map_50}
 
 
 def moved(
