@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bnn.api.detecting import detect as detect
     from bnn.api.distilling import distill as distill
     from bnn.api.doctor import doctor as doctor
+    from bnn.api.exploring import explore as explore
     from bnn.api.exporting import export as export
     from bnn.api.fitting import fit as fit
     from bnn.api.hardware import build_design as build_design
@@ -42,6 +43,7 @@ _HOMES = {
     "detect": "detecting",
     "distill": "distilling",
     "evaluate": "analysis",
+    "explore": "exploring",
     "export": "exporting",
     "import_model": "importing",
     "inspect": "analysis",

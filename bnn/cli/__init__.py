@@ -16,6 +16,7 @@ from bnn.cli import (
     detecting,
     devices,
     exchange,
+    exploring,
     hardware,
     link,
     networks,
@@ -39,6 +40,7 @@ for command in (
     *hardware.COMMANDS,
     *simulating.COMMANDS,
     *devices.COMMANDS,
+    *exploring.COMMANDS,
     *demo.COMMANDS,
     *link.COMMANDS,
 ):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -70,6 +70,11 @@ class Point:
             raise ValueError("a finished point needs its cycles and LUTs")
         if self.pareto and self.status != "done":
             raise ValueError("only a finished point can be on the front")
+
+    def with_figures(self, basis: Basis, **figures: Any) -> Point:
+        """Those that are None change nothing."""
+        known = {name: value for name, value in figures.items() if value is not None}
+        return replace(self, **known, basis=self.basis | dict.fromkeys(known, basis))
 
 
 @dataclass(frozen=True)

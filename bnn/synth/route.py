@@ -69,6 +69,9 @@ def run_nextpnr(
     arguments += ["--freq", f"{mhz:g}", "--seed", str(seed), "--timing-allow-fail", "-l", LOG]
     routed, log = router.attempt([*arguments, *more], work)
     if not routed:
+        # Without its own report of an error, it crashed or was killed: no verdict on the design.
+        if "ERROR" not in log:
+            raise BnnError(f"{router.name} stopped early: {first_error(log)}")
         overfull = [
             f"{used} {cell} are needed and {there} are available"
             for cell, used, there in re.findall(r"(\w+):\s+(\d+)/\s*(\d+)\s+\d+%", log)
