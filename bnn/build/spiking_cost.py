@@ -11,7 +11,7 @@ from bnn.plan.spiking.layout import Layout
 from bnn.plan.spiking.memories import Banks, Ring
 from bnn.plan.spiking.stage import Stage
 
-_LOGIC_SCALE = {"xc7": 1.0, "ecp5": 1.9, "ice40": 1.7}
+_LOGIC_SCALE = {"xc7": 1.0, "ecp5": 1.25, "ice40": 1.05}
 # LUTs for the two ends, a stage's control, and one bit of each other part.
 _ENDS, _CONTROL = 150, 120
 _WORD_BIT, _ADDRESS_BIT, _SUM_BIT, _BANK_BIT, _POTENTIAL_BIT = 4.5, 3.5, 1.1, 0.4, 5.0

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from bnn.build.balance import NoPipelineError, check_pace, rising
 from bnn.build.cost import Resources
@@ -26,6 +27,7 @@ _USUAL_ADDITIONS_A_CLOCK = 80
 _LOAD = 0.9
 _LUTS_A_BLOCK = 60
 _LATENCY_FRAMES = 2
+_QUIET_SHARE, _QUIET_WORTH = 1 / 3, 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,13 @@ class Laned:
     cycles: int
     latency: int
     resources: Resources
+
+
+class _Option(NamedTuple):
+    stage: Stage
+    cost: float
+    cycles: int
+    empty_cycles: int
 
 
 class LaneChooser:
@@ -106,8 +115,7 @@ class LaneChooser:
         stages = []
         for member in self._found.members:
             options = self._options(member, updates[member.source], family)
-            limit = max(limits[member.name], min(cycles for _, cycles in options))
-            stages.append(next(stage for stage, cycles in options if cycles <= limit))
+            stages.append(_pick(options, limits[member.name], budget))
             updates[member.name] = stages[-1].updates
         lanes = {stage.population.name: stage.lanes for stage in stages}
         spec = replace(self._streams, lanes=lanes, updates=updates)
@@ -117,13 +125,12 @@ class LaneChooser:
         pace = timing.frame_cycles(layout, self._activity), timing.latency(layout, self._activity)
         return Laned(layout, self._activity, *pace, estimate_layout(layout, family))
 
-    def _find_options(
-        self, member: Population, arriving: int, family: Family
-    ) -> list[tuple[Stage, int]]:
-        """With their cycles, the cheapest first."""
+    def _find_options(self, member: Population, arriving: int, family: Family) -> list[_Option]:
         stages = _stages(Synapses(member, arriving), self._update_counts(member.name))
-        ranked = sorted(stages, key=lambda stage: _cost(estimate_stage(stage, family)))
-        return [(stage, self._cycles(stage)) for stage in ranked]
+        return [
+            _Option(n, _cost(estimate_stage(n, family)), self._cycles(n), timing.stage_cycles(n, 0))
+            for n in stages
+        ]
 
     def _update_counts(self, name: str) -> list[int]:
         most = most_updates(self._graph, self._found, self._streams, name)
@@ -131,6 +138,16 @@ class LaneChooser:
 
     def _cycles(self, stage: Stage) -> int:
         return timing.stage_cycles(stage, self._activity[stage.population.source])
+
+
+def _pick(options: list[_Option], limit: float, budget: int) -> Stage:
+    """The cheapest within the limit, or else the fastest. One that is quick on a quiet frame may
+    cost a little more."""
+    limit = max(limit, min(option.cycles for option in options))
+    return min(
+        (option for option in options if option.cycles <= limit),
+        key=lambda n: n.cost * (1 if n.empty_cycles <= _QUIET_SHARE * budget else _QUIET_WORTH),
+    ).stage
 
 
 def _stages(synapses: Synapses, update_counts: list[int]) -> Iterator[Stage]:

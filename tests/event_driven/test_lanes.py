@@ -32,7 +32,8 @@ def test_lanes_follow_the_load(keyword):
 
     usual = lanes(20_000, 0.32)
     assert usual["spikes3"] > usual["spikes2"] > usual["spikes4"]
-    assert lanes(20_000, 0.05)["spikes3"] < usual["spikes3"] < lanes(5000, 0.32)["spikes3"]
+    fast = lanes(5000, 0.32)["spikes3"]
+    assert usual["spikes3"] < fast and lanes(5000, 0.05)["spikes3"] < fast
 
 
 def test_the_busiest_plan_covers_a_signed_input_too(keyword):

@@ -47,7 +47,8 @@ class Banks:
 class Ring:
     """Gathers beats of `beat_bits` into words of `slots`, and keeps at least `least_rows` rows.
 
-    A word also ends with its pixel, which has `pixel_beats`. A row has `row_words`.
+    A word also ends with its pixel, which has `pixel_beats`. A row has `row_words`. If the words
+    are `sliding`, each pixel gives one, with as many earlier pixels as fit.
     """
 
     beat_bits: int
@@ -55,6 +56,7 @@ class Ring:
     pixel_beats: int
     row_words: int
     least_rows: int
+    sliding: bool = False
 
     @property
     def width(self) -> int:

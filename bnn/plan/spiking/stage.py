@@ -26,6 +26,9 @@ class Synapses:
     The stage keeps words of `group` channels. A value of several bits is as many planes of
     spikes, the highest first, and the sums are doubled between planes. A sign bit is inverted, so
     that every plane adds; the bias makes up for that.
+
+    A camera's two channels would make for many short, empty words. So where it fits, a word holds a
+    whole row of the window: it `slides`.
     """
 
     population: Population
@@ -44,10 +47,34 @@ class Synapses:
         """A pool: the lanes are a word's channels, and each pass reads its own word."""
         return self.population.weights is None
 
+    @property
+    def _longest_word(self) -> int:
+        return _WORD_SPIKES if self.planes == 1 else _WORD_NUMBERS
+
+    @cached_property
+    def slides(self) -> bool:
+        window, channels = self.population.window, self.population.inputs[2]
+        fits = channels < window.size[1] * channels <= self._longest_word
+        return fits and window.dilation[1] == 1 and not (self.signed or self.own_channel)
+
+    @cached_property
+    def slid(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each column, how many pixels after its window's end the nearest word ends, and which
+        of that word's values lie in both the window and the row."""
+        window, (_, width, channels) = self.population.window, self.population.inputs
+        starts = np.arange(self.population.sizes[1]) * window.stride[1] - window.padding[1][0]
+        ends = starts + window.size[1] - 1
+        moved = ends.clip(0, width - 1) - ends
+        taps = moved[:, None] + np.arange(window.size[1])
+        counts = (taps >= 0) & (taps < window.size[1]) & (starts[:, None] + taps >= 0)
+        return moved, counts.repeat(channels, axis=1)
+
     @cached_property
     def group(self) -> int:
         channels = self.population.inputs[2]
-        words = ceil_div(channels, _WORD_SPIKES if self.planes == 1 else _WORD_NUMBERS)
+        if self.slides:
+            return channels * self.population.window.size[1]
+        words = ceil_div(channels, self._longest_word)
         return self.arriving * ceil_div(channels, words * self.arriving)
 
     @property
@@ -82,7 +109,9 @@ class Synapses:
         rows = int((self.freed_rows + np.roll(self.needed_rows, -1)).max())
         rows = max(rows, min(height, (_BLOCK_WORDS - SLACK) // (width * self.words)))
         slots, beats = self.group // self.arriving, channels // self.arriving
-        return Ring(self.arriving * self.planes, slots, beats, width * self.words, rows)
+        return Ring(
+            self.arriving * self.planes, slots, beats, width * self.words, rows, self.slides
+        )
 
     def inside(self, axis: int) -> np.ndarray:
         """By (position, tap) along an axis, whether the tap is not in the padding."""
@@ -149,8 +178,9 @@ class Stage:
     @property
     def loops(self) -> tuple[int, ...]:
         own, population = self.synapses, self.population
-        words = 1 if own.own_channel else own.words
-        return (*population.sizes[:2], self.passes, own.planes, *population.window.size, words)
+        (rows, columns), words = population.window.size, 1 if own.own_channel else own.words
+        taps = (rows, 1 if own.slides else columns, words)
+        return (*population.sizes[:2], self.passes, own.planes, *taps)
 
     @property
     def ring_walk(self) -> tuple[int, tuple[int, ...]]:
@@ -158,6 +188,7 @@ class Stage:
         own, window = self.synapses, self.population.window
         row, pixel = own.ring.row_words, own.words
         (top, _), (left, _) = window.padding
+        left -= own.slides * (window.size[1] - 1)
         positions = (window.stride[0] * row, window.stride[1] * pixel, int(own.own_channel), 0)
         taps = (window.dilation[0] * row, window.dilation[1] * pixel, 1)
         return -top * row - left * pixel, (self.population.inputs[0] * row, *positions, *taps)
@@ -179,6 +210,8 @@ class Stage:
         own, weights = self.synapses, self.population.weights
         if weights is None:
             return np.eye(own.group, dtype=np.int8)
+        if own.slides:
+            weights = weights.reshape(len(weights), 1, own.group, -1)
         spare = (-weights.shape[2] % own.group, -weights.shape[3] % self.lanes)
         filled = np.pad(weights, ((0, 0), (0, 0), *((0, count) for count in spare)))
         return filled.reshape(-1, self.passes, self.lanes).swapaxes(0, 1).reshape(-1, self.lanes)

@@ -18,8 +18,11 @@ _HANDOVER, _WAY_OUT = 5, 8
 def stage_cycles(stage: Stage, activity: float) -> int:
     """For a frame. A spike takes a clock, and so does a word without any."""
     own, population = stage.synapses, stage.population
-    inside = own.inside(0).mean() * own.inside(1).mean()
-    channels = population.inputs[2] / own.words
+    inside, across = own.inside(0).mean(), own.inside(1).mean()
+    if own.slides:
+        channels = own.group * across
+    else:
+        inside, channels = inside * across, population.inputs[2] / own.words
     # Small counts leave all planes but the lowest empty, and an inverted sign is set in padding.
     empty = max((1 - activity) ** channels, (not own.signed) * (own.planes - 1) / own.planes)
     word = inside * min(own.group, channels * activity + empty) + 1 - inside

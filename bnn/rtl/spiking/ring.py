@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from myhdl import SignalType, always, always_comb, block
+from myhdl import SignalType, always, always_comb, block, concat
 
 from bnn.plan.spiking.memories import SLACK, Ring
 from bnn.rtl.counters import counter, index, within
@@ -46,7 +46,9 @@ def ring(clocking: Clocking, shape: Ring, arriving: Flow, room: SignalType, rows
 
     return (
         tally,
-        gather(clocking, shape, arriving, Flow(write.data, write.enable)),
+        (slide if shape.sliding else gather)(
+            clocking, shape, arriving, Flow(write.data, write.enable)
+        ),
         counter(clocking, write.enable, shape.depth, write.address),
         counter(clocking, write.enable, shape.row_words, place),
         within(write.enable, place, last, row_ends),
@@ -87,3 +89,22 @@ def gather(clocking: Clocking, shape: Ring, beats: Flow, words: Flow) -> Parts:
         within(beats.valid, beat, range(last_beat, last_beat + 1), pixel_ends),
     )
     return decide, fill, merge(slots, words.data), ending if cut else []
+
+
+@block
+def slide(clocking: Clocking, shape: Ring, beats: Flow, words: Flow) -> Parts:
+    """A clock after each pixel, a word leaves with that pixel at its top."""
+    width, step, last = shape.width, shape.beat_bits, shape.pixel_beats - 1
+    beat, pixel_ends = index(shape.pixel_beats), bit()
+
+    @always(clocking.clock.posedge)
+    def shift() -> None:
+        words.valid.next = pixel_ends and clocking.resetn
+        if beats.valid:
+            words.data.next = concat(beats.data, words.data[width:step])
+
+    return (
+        shift,
+        counter(clocking, beats.valid, shape.pixel_beats, beat),
+        within(beats.valid, beat, range(last, last + 1), pixel_ends),
+    )

@@ -37,7 +37,7 @@ def walk(clocking: Clocking, stage: Stage, rows: Rows, moves: SignalType, word: 
     own, sizes, step = stage.synapses, stage.loops, rows.read.enable
     counts, turns = [index(size) for size in sizes], [bit() for _ in sizes]
     needed, freed, base = like(rows.held), like(rows.held), like(word.base)
-    in_rows, in_columns, inside, doubles = bit(), bit(), bit(), bit()
+    in_rows, doubles, in_columns, inside = bit(), bit(), like(word.spikes), like(word.spikes)
     plane_now, plane, row_ends, pass_ends = counts[PLANE], index(own.planes), turns[1], turns[PLANE]
 
     @always_comb
@@ -51,23 +51,27 @@ def walk(clocking: Clocking, stage: Stage, rows: Rows, moves: SignalType, word: 
             word.base.next = base
             word.doubles.next = doubles
             word.ends.next = pass_ends
-            inside.next = in_rows and in_columns
+            if in_rows:
+                inside.next = in_columns
+            else:
+                inside.next = 0
             plane.next = plane_now
         if not clocking.resetn:
             word.valid.next = False
 
+    cell, first_row = like(rows.read.address), like(base)
     opening = (*map(range, sizes[:PLANE]), range(1, own.planes), *[range(1)] * 3)
     return (
         decide,
         follow_read,
         nested(clocking, step, sizes, counts, turns),
-        strided(clocking, step, turns, sizes, *stage.ring_walk, rows.read.address),
-        strided(clocking, step, turns, sizes, 0, stage.weight_strides, base),
+        strided(clocking, step, turns, sizes, *stage.ring_walk, cell),
+        strided(clocking, step, turns, sizes, 0, stage.weight_strides, first_row),
+        at_columns(stage, counts, (cell, rows.read.address), (first_row, base), in_columns),
         in_logic(counts[ROW], own.needed_rows.tolist(), needed),
         in_logic(counts[ROW], own.freed_rows.tolist(), freed),
         choose(row_ends, freed, constant(0, len(freed)), rows.freed),
         not_padding(own.inside(0), counts[ROW], counts[TAP_ROW], in_rows),
-        not_padding(own.inside(1), counts[COLUMN], counts[TAP_COLUMN], in_columns),
         condition(step, sizes, counts, (opening,) * (own.planes > 1), doubles),
         one_plane(stage, rows.read.data, inside, plane, word.spikes),
     )
@@ -105,6 +109,45 @@ def strided(
 
 
 @block
+def at_columns(
+    stage: Stage,
+    counts: Sequence[SignalType],
+    address: tuple[SignalType, SignalType],
+    base: tuple[SignalType, SignalType],
+    inside: SignalType,
+) -> Parts:
+    """Which of a word's values count. Past a row's end there is no sliding word, so the last one is
+    read, with other weights: the second of each pair is the first, corrected for that."""
+    own, column, width = stage.synapses, counts[COLUMN], len(inside)
+    if not own.slides:
+        counted = bit()
+        return (
+            (wire(*address), wire(*base)),
+            not_padding(own.inside(1), column, counts[TAP_COLUMN], counted),
+            choose(counted, constant(-1, width), constant(0, width), inside),
+        )
+    moved, masks = own.slid
+    return (
+        add_listed(column, moved, *address),
+        add_listed(column, moved * stage.population.inputs[2], *base),
+        in_logic(column, words(masks, 1), inside),
+    )
+
+
+@block
+def add_listed(
+    place: SignalType, terms: np.ndarray, source: SignalType, total: SignalType
+) -> Parts:
+    term = like(source)
+
+    @always_comb
+    def add() -> None:
+        total.next = source + term
+
+    return add, in_logic(place, words(terms[:, None], len(term)), term)
+
+
+@block
 def not_padding(
     inside: np.ndarray, position: SignalType, place: SignalType, result: SignalType
 ) -> Parts:
@@ -133,11 +176,14 @@ def one_plane(
         parts.append(select(planes, plane, chosen))
 
     @always_comb
+    def mask() -> None:
+        kept.next = chosen & inside
+
+    @always_comb
     def invert_sign() -> None:
         if plane == 0:
             spikes.next = ~kept
         else:
             spikes.next = kept
 
-    parts.append(choose(inside, chosen, constant(0, own.group), kept))
-    return parts, invert_sign if own.signed else wire(kept, spikes)
+    return parts, mask, invert_sign if own.signed else wire(kept, spikes)
