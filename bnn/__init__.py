@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bnn.api.network import load as load
     from bnn.api.packing import pack_weights as pack_weights
     from bnn.api.quickstart import quickstart as quickstart
+    from bnn.api.reporting import report as report
     from bnn.api.segmenting import segment as segment
     from bnn.api.simulation import simulate as simulate
     from bnn.api.synthesis import synthesise as synthesise
@@ -54,6 +55,7 @@ _HOMES = {
     "pack_weights": "packing",
     "predict": "analysis",
     "quickstart": "quickstart",
+    "report": "reporting",
     "segment": "segmenting",
     "simulate": "simulation",
     "doctor": "doctor",

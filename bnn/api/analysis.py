@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bnn.api.evaluation import Evaluation, compare
-from bnn.api.network import NetworkLike, load
+from bnn.api.network import Network, NetworkLike, load
 from bnn.api.summary import Summary, summarise
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, raw
 
 if TYPE_CHECKING:
-    from bnn.data import Batch, DataLike
+    from bnn.data import Batch, DataLike, Split
     from bnn.detection.scoring import DetectionEvaluation
 
 # Bounds the memory that the scores of many classes take.
@@ -70,7 +70,6 @@ def evaluate(
     are for a folder of images and masks, whose samples are its labelled pixels. Of a detector, it
     gives the mAP on a folder of recordings and boxes.
     """
-    from bnn.data import held_out
     from bnn.raster.dataset import holds_scenes, refuse_unused, scenes_for
     from bnn.raster.settings import RasterSettings
 
@@ -91,6 +90,16 @@ def evaluate(
             raise BnnError(f"The network was trained on all of {data}. Give other images.")
         return evaluate_scenes(graph, scenes)
     refuse_unused(settings)
+    return evaluate_samples(network, data, label)[0]
+
+
+def evaluate_samples(
+    network: Network, data: DataLike, label: str | None
+) -> tuple[Evaluation, Split, np.ndarray]:
+    """For a classifier: the figures, the held-out samples, and the class that each was given."""
+    from bnn.data import held_out
+
+    graph = network.graph
     if _is_spatial(graph):
         raise BnnError(
             f"The output {graph.outputs[0]!r} has the shape {graph.tensors[graph.outputs[0]].shape}"
@@ -104,7 +113,8 @@ def evaluate(
     predicted = np.concatenate([network.predict(chunk).ravel() for chunk in chunks])
     names = [graph.class_name(index) for index in range(graph.classes)]
     result = compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
-    return replace(result, activity=network.activity(split.x)) if graph.spiking else result
+    activity = network.activity(split.x) if graph.spiking else {}
+    return replace(result, activity=activity), split, predicted
 
 
 def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> Predictions:

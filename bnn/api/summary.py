@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,6 +50,17 @@ class LayerSummary:
     sources: tuple[str, ...] = ()
     geometry: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def shape_text(self) -> str:
+        return _shape(self.shape)
+
+    def details(self, previous: LayerSummary | None) -> str:
+        """The geometry in words, and the sources unless they are just the `previous` layer."""
+        details = list(_geometry_words(self.geometry)) if self.geometry else []
+        if previous and self.sources != (previous.name,):
+            details.append(f"from {' and '.join(self.sources)}")
+        return ", ".join(details)
+
 
 @dataclass(frozen=True)
 class InputSummary:
@@ -80,6 +92,28 @@ class Summary:
     input: InputSummary
     front_end: dict[str, Any]
     imported: dict[str, str]
+
+    @property
+    def raw_input_text(self) -> str:
+        given = self.input
+        kind = "whole numbers" if given.whole else "numbers"
+        span = "{} from {:g} to {:g}".format(kind, *self.raw_range) if self.raw_range else None
+        order = ", channels first" if given.channels_first else ""
+        return (
+            "clips of frames of " * given.clips
+            + f"{_shape(given.shape)}{order}, {span or f'any {kind}'}"
+        )
+
+    @property
+    def encoding_text(self) -> str:
+        given = self.input
+        code = "thermometer code" if given.thermometer else f"{given.thresholds + 1} levels"
+        text = f"{code}, by {given.thresholds} threshold{'s' * (given.thresholds > 1)}"
+        text += " for each channel" * given.per_channel
+        if not given.reach:
+            return text
+        low, high = given.reach
+        return f"{text} at {low:g}" if low == high else f"{text} between {low:g} and {high:g}"
 
 
 def summarise(graph: Graph) -> Summary:
@@ -168,3 +202,24 @@ def _geometry(layer: Layer) -> dict[str, Any]:
     geometry |= {"window": layer.window.size, "stride": layer.stride, "dilation": layer.dilation}
     geometry |= {"padding": layer.padding, "pad_value": vars(layer)["pad_value"]}
     return geometry | ({"groups": layer.groups} if isinstance(layer, Conv) else {})
+
+
+def _geometry_words(geometry: dict[str, Any]) -> Iterator[str]:
+    if "reset" in geometry:
+        yield "readout" if geometry["reset"] == "none" else f"{geometry['reset']} reset"
+        yield "decay " + " to ".join(f"{share:.3g}" for share in sorted(set(geometry["decay"])))
+        yield f"{geometry['potential_bits']}-bit potentials"
+        return
+    yield f"{geometry.get('mode', 'window')} {_shape(geometry['window'])}"
+    yield f"stride {_shape(geometry['stride'])}"
+    if max(geometry["dilation"]) > 1:
+        yield f"dilation {_shape(geometry['dilation'])}"
+    if any(geometry["padding"]):
+        fill = "not counted" if geometry["pad_value"] is None else f"with {geometry['pad_value']}"
+        yield f"padding {'/'.join(map(str, geometry['padding']))} {fill}"
+    if geometry.get("groups", 1) > 1:
+        yield f"{geometry['groups']} groups"
+
+
+def _shape(sizes: Sequence[int | None]) -> str:
+    return "x".join("?" if size is None else str(size) for size in sizes)

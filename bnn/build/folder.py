@@ -77,7 +77,7 @@ class Build:
     @cached_property
     def pipeline(self) -> Pipeline:
         assert isinstance(self.spec, PipelineSpec)
-        with self._suiting():
+        with self.suiting():
             plan = lay_out(self.graph, self.spec)
             if len(plan.links) != len(self.spec.depths):
                 raise ValueError("the links have changed")
@@ -86,11 +86,12 @@ class Build:
     @cached_property
     def layout(self) -> spiking.Layout:
         assert isinstance(self.spec, SpikingSpec)
-        with self._suiting():
+        with self.suiting():
             return spiking.lay_out(self.graph, self.spec)
 
     @contextmanager
-    def _suiting(self) -> Iterator[None]:
+    def suiting(self) -> Iterator[None]:
+        """For work that takes the manifest and the network to belong together."""
         try:
             yield
         except MALFORMED as error:

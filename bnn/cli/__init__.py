@@ -20,6 +20,7 @@ from bnn.cli import (
     hardware,
     link,
     networks,
+    reporting,
     simulating,
     training,
 )
@@ -41,6 +42,7 @@ for command in (
     *simulating.COMMANDS,
     *devices.COMMANDS,
     *exploring.COMMANDS,
+    *reporting.COMMANDS,
     *demo.COMMANDS,
     *link.COMMANDS,
 ):

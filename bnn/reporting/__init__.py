@@ -1,0 +1,1 @@
+"""The page and the tables of `bnn report`. See docs/report.md."""
