@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from bnn.build.cost import Resources, estimate
@@ -20,7 +22,7 @@ from bnn.synth.harness import HARNESS, write_harness
 from bnn.synth.route import CriticalPath, router_for, run_nextpnr
 from bnn.synth.stages import synthesise_stages
 from bnn.synth.toolchain import need_tool
-from bnn.synth.yosys import flow_for, run_yosys
+from bnn.synth.yosys import Synthesis, flow_for, run_yosys
 
 # With no clock to meet, the router aims higher than it can reach.
 _AMBITIOUS_MHZ = {"ecp5": 150.0, "ice40": 100.0}
@@ -90,12 +92,14 @@ def synthesise(
     need_tool("yosys")
     memories = _certain_memories(design, target)
     _check_fit(memories, target)
+    counts_only = not route and keep is None
     # An edit may have put logic into the top level.
-    whole = whole or route or keep is not None or bool(design.edited_files())
+    whole = whole or not counts_only or bool(design.edited_files())
     with tempfile.TemporaryDirectory(prefix="bnn-synth-") as folder:
         work = Path(folder)
         try:
-            result = _synthesise(design, target, work, route, whole, memories.sprams > 0)
+            yosys = partial(run_yosys, large_ram=memories.sprams > 0, counts_only=counts_only)
+            result = _synthesise(design, target, work, route, whole, yosys)
             if route:
                 result = _route(result, target, work, clock_mhz or design.clock_mhz, seed)
         finally:
@@ -115,7 +119,12 @@ def _certain_memories(design: Build, device: Device) -> Resources:
 
 
 def _synthesise(
-    design: Build, device: Device, work: Path, in_harness: bool, whole: bool, large_ram: bool
+    design: Build,
+    device: Device,
+    work: Path,
+    in_harness: bool,
+    whole: bool,
+    yosys: Callable[..., Synthesis],
 ) -> SynthesisResult:
     name, sources = design.name, [f"{design.name}.v"]
     design.copy(sources, work)
@@ -126,7 +135,7 @@ def _synthesise(
             synthesis = synthesise_stages(design.read(sources[0]).decode(), name, device, work)
         else:
             top, apart = (HARNESS, name) if in_harness else (name, None)
-            synthesis = run_yosys(work, device, sources, top, apart=apart, large_ram=large_ram)
+            synthesis = yosys(work, device, sources, top, apart=apart)
     used = synthesis.resources(name)
     _check_fit(used, device)
     return SynthesisResult(

@@ -36,7 +36,7 @@ def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Syn
             return Counter(json.loads(known))
         (folder := work / key).mkdir()
         (folder / "stage.v").write_text(text, "utf-8")
-        found = run_yosys(folder, device, ["stage.v"], _TOP).cells[_TOP]
+        found = run_yosys(folder, device, ["stage.v"], _TOP, counts_only=True).cells[_TOP]
         inner = Counter({cell: count for cell, count in found.items() if cell not in _PADS})
         remember("synthesis", key, json.dumps(inner).encode())
         return inner

@@ -13,6 +13,7 @@ from bnn.build.cost import Resources
 from bnn.build.devices import Device
 from bnn.build.rom_contents import move_rom_contents
 from bnn.errors import BnnError
+from bnn.synth.blank_blocks import leave_blocks_blank
 from bnn.synth.toolchain import need_tool
 
 NETLIST = "netlist.json"
@@ -105,15 +106,19 @@ def run_yosys(
     *,
     apart: str | None = None,
     large_ram: bool = False,
+    counts_only: bool = False,
 ) -> Synthesis:
     """Synthesise files in `work`, and leave a netlist there.
 
     The module `apart` is optimised and counted as if it stood alone. With `large_ram`, the
-    engine's weights go to the UP5K's single-port RAM.
+    engine's weights go to the UP5K's single-port RAM. With `counts_only`, the netlist's block RAMs
+    may be blank.
     """
     flow, command = flow_for(device), flow_for(device).command
     for source in sources:
         move_rom_contents(work / source)
+    if counts_only and device.family.name == "xc7":
+        leave_blocks_blank(work)
     script = [f"read_verilog {' '.join(sources)}"]
     # Yosys 0.72 stops with an assertion when it encodes the digit finder's states anew.
     script.append('setattr -set fsm_encoding "none" w:*searcher_state')

@@ -174,7 +174,9 @@ def test_only_changed_stages_are_converted_and_synthesised_again(tmp_path, monke
 
     def count_calls(owner, name):
         original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *given: calls.append(name) or original(*given))
+        monkeypatch.setattr(
+            owner, name, lambda *given, **more: calls.append(name) or original(*given, **more)
+        )
 
     count_calls(stages, "run_yosys"), count_calls(entities.Entity, "elaborate")
     graph, totals = random_graph([9, 5, 2], seed=77), []
