@@ -48,7 +48,7 @@ def test_a_spec_with_part_of_a_byte_is_damaged(width):
 
 
 def test_a_device_gets_the_fastest_design_that_fits(keyword):
-    small, large = (bnn.fit(bnn.Network(keyword), name)[0] for name in ("ecp5-25f", "xc7a200t"))
+    small, large = (bnn.fit(bnn.Network(keyword), "xc7a35t", max_luts=n)[0] for n in (6000, None))
     assert small.fits and large.cycles_per_sample < small.cycles_per_sample
     assert "block RAMs are needed" in bnn.fit(bnn.Network(keyword), "xc7", max_brams=1)[0].reason
 
