@@ -1,5 +1,8 @@
 """The errors that users see: one line that names the cause and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BnnError(Exception):
     """Bad input or a missing tool. The command line exits with status 2."""
@@ -11,6 +14,17 @@ class CheckError(BnnError):
 
 # What reading well-formed JSON of the wrong structure can raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+@contextmanager
+def reading_record(subject: str) -> Iterator[None]:
+    """For what a network's file says of its `subject`, which may have any structure."""
+    try:
+        yield
+    except (BnnError, *MALFORMED) as error:
+        raise BnnError(
+            f"The network's record of its {subject} is damaged. Copy it again."
+        ) from error
 
 
 def briefly(error: Exception) -> str:

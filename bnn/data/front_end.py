@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -13,7 +12,7 @@ from bnn.data import dividing, overlap
 from bnn.data.dataset import Split
 from bnn.data.settings import TableSettings
 from bnn.data.signals import Stated
-from bnn.errors import MALFORMED, BnnError
+from bnn.errors import reading_record
 
 _KIND = "table"
 _MOST_NAMES = 1000
@@ -47,7 +46,7 @@ def settings_in(front_end: Mapping[str, Any]) -> TableSettings | None:
     """None unless the samples came from a table."""
     if front_end.get("kind") != _KIND:
         return None
-    with _distrusted():
+    with reading_record("table"):
         names = [field.name for field in fields(TableSettings) if field.name != "ignore"]
         record: dict[str, Any] = _OPTIONAL | dict(front_end)
         return TableSettings(**{name: record[name] for name in names})
@@ -55,7 +54,7 @@ def settings_in(front_end: Mapping[str, Any]) -> TableSettings | None:
 
 def stated_in(front_end: Mapping[str, Any]) -> Stated:
     """What the network's own recordings said of themselves."""
-    with _distrusted():
+    with reading_record("table"):
         numbers = [front_end.get(field.name) for field in fields(Stated)]
         if not all(number is None or 0 < number < np.inf for number in numbers):
             raise ValueError(numbers)
@@ -65,7 +64,7 @@ def stated_in(front_end: Mapping[str, Any]) -> Stated:
 def trained_share(x: np.ndarray, front_end: Mapping[str, Any]) -> float:
     if "training_sketch" not in front_end:
         return 0.0
-    with _distrusted():
+    with reading_record("table"):
         # An array may hold the table's samples flat, or with further axes.
         window, width = front_end["window"] or 1, len(front_end["columns"])
         if x[0].size != window * width:
@@ -76,16 +75,8 @@ def trained_share(x: np.ndarray, front_end: Mapping[str, Any]) -> float:
 def stored_test(split: Split, front_end: Mapping[str, Any]) -> Split:
     """The samples of the files or groups that were held out, or of a later time."""
     assert split.origins is not None
-    with _distrusted():
+    with reading_record("table"):
         if front_end.get("held_out_from") is not None:
             return split.take(split.origins["when"] >= float(front_end["held_out_from"]))
         codes = dividing.unit_codes(front_end.get("held_out", ()))
         return split.take(np.isin(split.origins["unit"], codes))
-
-
-@contextmanager
-def _distrusted() -> Iterator[None]:
-    try:
-        yield
-    except (BnnError, *MALFORMED) as error:
-        raise BnnError("The network's record of its table is damaged. Copy it again.") from error

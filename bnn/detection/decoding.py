@@ -12,7 +12,7 @@ from bnn.detection.anchors import BACKGROUND, OFFSETS, decode, place_anchors
 from bnn.detection.boxes import Boxes, suppress
 from bnn.detection.settings import MAX_ANCHOR_SIDE, BoxRules, is_between
 from bnn.detection.split import heads
-from bnn.errors import MALFORMED, BnnError
+from bnn.errors import BnnError, reading_record
 from bnn.network import Graph
 
 # Bounds the time that suppression takes.
@@ -58,7 +58,7 @@ def decoder_of(graph: Graph) -> Decoder:
     if record.pop("kind", "ssd") != "ssd" or not known >= record.keys():
         raise BnnError("This release does not know the network's kind of boxes. Upgrade bnn-kit.")
     frame = graph.tensors[graph.input.name].sizes
-    try:
+    with reading_record("boxes"):
         sizes = record.pop("anchors")
         rules, width = BoxRules(**record), anchor_values(graph.classes)
         if [len(each) * width for each in sizes] != [shape[-1] for shape in maps]:
@@ -69,8 +69,6 @@ def decoder_of(graph: Graph) -> Decoder:
             raise ValueError("the network is no detector")
         if max(units.values()) > _MOST_UNIT:
             raise ValueError("a head's unit is out of range")
-    except (BnnError, *MALFORMED) as error:
-        raise BnnError("The network's record of its boxes is damaged. Copy it again.") from error
     return Decoder(frame, place_anchors(frame, maps, sizes), units, graph.class_names, rules)
 
 

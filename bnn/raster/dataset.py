@@ -14,7 +14,7 @@ from bnn.data.cells import listed
 from bnn.data.dividing import unit_codes, whole_units
 from bnn.data.holdout import TEST_SHARE
 from bnn.data.sources import naming
-from bnn.errors import MALFORMED, BnnError
+from bnn.errors import BnnError, reading_record
 from bnn.network import Graph
 from bnn.progress import note
 from bnn.raster.pairs import find_pairs, holds_pairs
@@ -122,11 +122,9 @@ def scenes_for(
             raise BnnError("Its masks hold no labels. Add some.")
         for scene in scenes:
             check_unit(record, scene.x, "Save them in the network's unit")
-    try:
+    with reading_record("images"):
         seen = graph.notes.get(NOTES_KEY, {})
         unseen = [s.part(tuple(box)) for s in scenes for box in seen.get(s.source, [s.box])]
-    except MALFORMED as error:
-        raise BnnError("The network's record of its images is damaged. Copy it again.") from error
     unseen = [scene for scene in unseen if scene.counts.any()]
     return unseen or scenes, bool(unseen)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bnn.data import front_end
 from bnn.data.picture_input import picture_form
-from bnn.errors import MALFORMED, BnnError
+from bnn.errors import BnnError, reading_record
 from bnn.network import Graph
 from bnn.raster.bands import Band, describe
 from bnn.raster.scenes import MAX_CODE
@@ -67,7 +67,7 @@ def record_of(graph: Graph) -> Record:
         ends = np.abs(np.reshape(graph.input.spans, (-1, 2)))
         sizes = ends.mean(axis=1) if len(ends) else None
         return Record(bands, fill.astype(np.float32), tuple(range(graph.classes)), sizes)
-    try:
+    with reading_record("bands"):
         facts = graph.front_end
         each = zip(facts["band_numbers"], facts["bands"], facts["nanometres"], strict=True)
         of, unnamed = int(facts["bands_in_file"]), bool(facts["unnamed_in_file"])
@@ -85,6 +85,4 @@ def record_of(graph: Graph) -> Record:
         numbered = all(1 <= band.number <= of for band in record.bands)
         if not (fits and numbered and 0 <= min(record.codes) <= max(record.codes) <= MAX_CODE):
             raise ValueError("it does not suit the layers")
-    except MALFORMED as error:
-        raise BnnError("The network's record of its bands is damaged. Copy it again.") from error
     return record

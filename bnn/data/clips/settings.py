@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bnn.errors import MALFORMED, BnnError
+from bnn.errors import BnnError, reading_record
 
 EVENTS, AUDIO = "events", "audio"
 MAX_FRAMES = 2**16
@@ -133,10 +133,8 @@ def clip_settings_in(front_end: Mapping[str, Any]) -> ClipSettings | None:
     """None unless the network's clips came from recordings."""
     if front_end.get("kind") not in (EVENTS, AUDIO):
         return None
-    try:
+    with reading_record("clips"):
         record = {key: front_end[key] for key in _USUAL[front_end["kind"]]}
         if None in record.values():
             raise ValueError(record)
         return ClipSettings(**record)
-    except (BnnError, *MALFORMED) as error:
-        raise BnnError("The network's record of its clips is damaged. Copy it again.") from error
