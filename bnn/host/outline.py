@@ -17,6 +17,7 @@ from bnn.network import (
     Input,
     Layer,
     Reshape,
+    Scores,
     Threshold,
     ValueSet,
     dense_chain,
@@ -180,11 +181,14 @@ def _stand_ins(
     ]
     for n, ((name, shape), values) in enumerate(zip(shapes.items(), given, strict=True)):
         sums, shaped = f"{own}sums{n}", f"{own}shaped{n}"
-        span = max(1, values.high - values.low)
+        span, ones = max(1, values.high - values.low), np.ones(shape[-1], np.int8)
         ends = ValueSet(values.low, values.low + span, span)
         layers += [
             Dense(sums, (f"{own}sign",), np.ones((math.prod(shape), 1), np.int8)),
             Reshape(shaped, (sums,), shape),
-            Threshold(name, (shaped,), np.zeros((shape[-1], 1), int), ends),
+            # A spiking network's replies are packed by the range of each output.
+            Threshold(name, (shaped,), ones[:, None], ends)
+            if first.clips
+            else Scores(name, (shaped,), ones, ones),
         ]
     return tuple(layers)
