@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bnn.data.cells import listed
+from bnn.data.cells import folded, listed
 from bnn.data.sources import naming
 from bnn.errors import BnnError, briefly
 from bnn.files import digest
+from bnn.progress import note
 from bnn.raster.bands import Band, chosen, describe, matched
 from bnn.raster.settings import RasterSettings
 
@@ -56,9 +57,18 @@ def opened(path: Path) -> Iterator[Reader]:
 
 
 def used_bands(file: Reader, settings: RasterSettings, needed: Sequence[Band]) -> list[Band]:
-    """Those that the user chose, or else those that stand for the `needed` ones, or else all."""
+    """Those that the user chose, or else those that stand for the `needed` ones, or else all
+    but an alpha band.
+    """
     tags = [file.tags(n) | file.tags(n, ns="IMAGERY") for n in file.indexes]
-    bands = describe(file.descriptions, tags, settings.sensor)
+    count = file.count
+    # A network or a user may count it all the same: GDAL marks any fourth byte as alpha.
+    wanted = str(count) in settings.bands or (needed and needed[0].of == count)
+    if _ends_in_alpha(file, tags[-1]) and not wanted:
+        count -= 1
+        if not (needed or settings.bands):
+            note(f"Band {file.count} is alpha, and is left out. To use it, list it in --bands.")
+    bands = describe(file.descriptions[:count], tags[:count], settings.sensor)
     if not settings.bands:
         return matched(bands, needed) if needed else bands
     if needed and len(settings.bands) != len(needed):
@@ -95,6 +105,13 @@ def read(
 def content_hash(file: Reader) -> str:
     """The same whichever bands are used, and in whatever order the file has them."""
     return digest("".join(sorted(digest(file.read(n).tobytes()) for n in file.indexes)))[:16]
+
+
+def _ends_in_alpha(file: Reader, tags: Mapping[str, str]) -> bool:
+    """A band with a name or a wavelength of its own is data, however it is marked."""
+    (last,) = describe(file.descriptions[-1:], [tags], None)
+    plain = folded(last.name or "alpha") == "alpha" and not last.nanometres
+    return file.count > 1 and file.colorinterp[-1].name == "alpha" and plain
 
 
 def _check(file: Reader) -> None:
