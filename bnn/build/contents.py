@@ -110,8 +110,14 @@ def build_files(contents: Contents, target: Target) -> dict[str, str | bytes]:
     if target.baud is not None:
         link = link_spec(spec, graph, target.clock_hz, target.baud, starts_empty=spec.loadable)
         files |= uart_files(name, hdl, spec, link)
-    clock_mhz, dma = target.clock_mhz or _USUAL_CLOCK_MHZ, target.axi_dma is not None
-    files |= vendor_files(name, hdl, clock_mhz=clock_mhz, device=target.device, dma=dma)
+    files |= vendor_files(
+        name,
+        hdl,
+        clock_mhz=target.clock_mhz or _USUAL_CLOCK_MHZ,
+        device=target.device,
+        dma=target.axi_dma is not None,
+        uart=target.baud is not None,
+    )
     files[NETWORK] = storage.to_bytes(graph)
     files[MANIFEST] = json.dumps(manifest, indent=2) + "\n"
     files["README.md"] = render("README.md.j2", facts, baud=target.baud, clock_hz=target.clock_hz)

@@ -10,6 +10,7 @@ from bnn.build.convert import VHDL_PACKAGE
 from bnn.build.devices import CYCLONE4, XC7, Device, Family, find_device
 from bnn.build.dma import wrapper_name, wrapper_sources
 from bnn.build.templating import render
+from bnn.build.uart import uart_name, uart_source_names
 from bnn.errors import BnnError
 
 _LEAST_MHZ, _MOST_MHZ = 1, 1000
@@ -49,16 +50,18 @@ class Project:
 
 
 def vendor_files(
-    name: str, hdl: str, *, clock_mhz: float, device: Device | None, dma: bool
+    name: str, hdl: str, *, clock_mhz: float, device: Device | None, dma: bool, uart: bool = False
 ) -> dict[str, str]:
-    """The core file, clock constraints and scripts of a build folder."""
+    """The core file, clock constraints and scripts of a build folder. The top is its wrapper."""
     suffix = ".vhd" if hdl == "vhdl" else ".v"
     sources = (
         *([VHDL_PACKAGE + suffix] if hdl == "vhdl" else []),
         name + suffix,
         *(wrapper_sources(name, suffix) if dma else []),
+        *(uart_source_names(name, suffix) if uart else []),
     )
-    project = Project(wrapper_name(name) if dma else name, sources, "aclk", clock_mhz, {})
+    top = wrapper_name(name) if dma else uart_name(name) if uart else name
+    project = Project(top, sources, "aclk", clock_mhz, {})
     core = render("fusesoc.core.j2", vars(project), name=name, hdl=hdl, suffix=suffix)
     return {
         f"{name}.core": core,
