@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from bnn.api.network import Network, NetworkLike, load
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_file
+from bnn.plan.tiles import TileLike, at_tile
 from bnn.progress import note
 
 if TYPE_CHECKING:
     from bnn.data import DataLike
     from bnn.mcu.needs import Needs
-    from bnn.plan.tiles import TileLike
 
 _ONNX, _C = ("qonnx", "onnx", "hls4ml"), ("c", "arduino")
 
@@ -47,15 +47,16 @@ def export(
     to = to.lower()
     if to not in _ONNX + _C:
         raise BnnError(f"There is no export to {to!r}. Give qonnx, hls4ml, c or arduino.")
-    if to in _ONNX and (chip or tile):
-        raise BnnError("A chip and a tile are for C and Arduino. Leave them out.")
+    if to in _ONNX and chip:
+        raise BnnError("A chip is for C and Arduino. Leave it out.")
     if data is not None and to != "arduino":
         raise BnnError("Data is for the example sketch of an Arduino library. Leave it out.")
     loaded = load(network)
-    loaded = Network(loaded.graph, name or loaded.name)
+    graph = loaded.graph if tile is None else at_tile(loaded.graph, tile)
+    loaded = Network(graph, name or loaded.name)
     if to in _ONNX:
         return _as_onnx(loaded, output, bipolar=to != "hls4ml")
-    return _as_c(loaded, Path(output), to == "arduino", chip, tile, data)
+    return _as_c(loaded, Path(output), to == "arduino", chip, data)
 
 
 def _as_onnx(network: Network, output: StrPath, bipolar: bool) -> Exported:
@@ -75,7 +76,6 @@ def _as_c(
     folder: Path,
     arduino: bool,
     chip: str | None,
-    tile: TileLike | None,
     data: DataLike | None,
 ) -> Exported:
     from bnn.build.folder import MANIFEST
@@ -86,14 +86,13 @@ def _as_c(
     from bnn.mcu.program import plan_program
     from bnn.mcu.raw import RawInput
     from bnn.mcu.sources import column_names
-    from bnn.plan.tiles import at_tile
 
     if folder.suffix.lower() in (".c", ".cpp", ".h", ".hpp", ".zip", ".ino", ".bnn"):
         raise BnnError(f"The export is a folder of files. Name one like {folder.with_suffix('')}.")
     if (folder / MANIFEST).exists():
         raise BnnError(f"{folder} holds a build. Give the export a folder of its own.")
     target = None if chip is None else find_chip(chip)
-    program = plan_program(network.graph if tile is None else at_tile(network.graph, tile))
+    program = plan_program(network.graph)
     graph, name, samples = program.graph, identifier(network.name), None
     if data is not None:
         from bnn.data import simulation_samples

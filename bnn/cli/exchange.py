@@ -113,7 +113,7 @@ def export(
         typer.Option(metavar="NAME", help="It must fit this: uno, stm32f103c8, or like 64k/8k."),
     ] = None,
     tile: Annotated[
-        str | None, typer.Option(metavar="HxW", help="For C: the size of a free input.")
+        str | None, typer.Option(metavar="HxW", help="The size of a free input.")
     ] = None,
     data: Annotated[str | None, typer.Option(help="For the Arduino sketch's sample.")] = None,
     as_json: Json = False,

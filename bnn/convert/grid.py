@@ -54,6 +54,13 @@ def on_grid(weights: np.ndarray) -> Weights | None:
     return _with_one_unit(Weights(integers, unit), largest > 0)
 
 
+def whole_numbers(weights: np.ndarray) -> Weights | None:
+    """Weights that are integers of up to 16 bits as they stand, as in our own exports."""
+    if np.abs(weights).max() >= 2**15 or (weights != np.rint(weights)).any():
+        return None
+    return Weights(weights.astype(np.int16), np.ones(len(weights)))
+
+
 def rounded(weights: np.ndarray, bits: int) -> Weights:
     """The nearest weights of `bits` bits, at the unit that loses least for each neuron."""
     rows = weights.reshape(len(weights), -1).astype(np.float64)

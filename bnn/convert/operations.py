@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bnn.convert.grid import Weights, common_unit, on_grid, rounded
+from bnn.convert.grid import Weights, common_unit, on_grid, rounded, whole_numbers
 from bnn.convert.lowering import Lowering
 from bnn.convert.real import PADDING, Form, Real, Step, in_order
 from bnn.convert.settle import linear, rescaled, summable
@@ -20,7 +20,7 @@ def integer_weights(lowering: Lowering, weights: np.ndarray) -> Weights:
     """Weights whose neurons lie on the first axis. Float ones are rounded only on request."""
     if not np.isfinite(weights).all():
         lowering.refuse("has weights that are NaN or infinite. Train it again")
-    if grid := on_grid(weights):
+    if grid := on_grid(weights) or whole_numbers(weights):
         return grid
     if not (bits := lowering.lossy_bits):
         lowering.refuse(

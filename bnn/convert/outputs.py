@@ -10,7 +10,7 @@ import numpy as np
 from bnn.convert import folding
 from bnn.convert.lowering import RAW, Lowering, NeedsLevelsError, Probe
 from bnn.convert.real import Form, Real, Step, in_order
-from bnn.convert.settle import linear
+from bnn.convert.settle import linear, summable
 from bnn.network import Concat, Dense, Ranks, Scores
 
 
@@ -105,6 +105,9 @@ def _with_classes_last(lowering: Lowering, real: Real, output: Output) -> Real:
     for index in layouts:
         if np.array_equal(index, in_order(index.shape)) and index.shape[-1] % real.period == 0:
             return lowering.rebased(real, index.shape)
+    # We export an average that leaves its padding out with a scale for each pixel.
+    if output.logits is not None and np.array_equal(real.index, in_order(real.shape)):
+        return lowering.rebased(summable(lowering, real, 0.0)[0], real.shape)
     lowering.refuse("is an output whose values are reordered or padded. End the model before that")
 
 
