@@ -25,7 +25,7 @@ from bnn.build.spiking_lanes import LaneChooser, Laned
 from bnn.errors import BnnError
 from bnn.files import StrPath, write_folder
 from bnn.host.protocol import USUAL_BAUD
-from bnn.network import Graph, dense_chain
+from bnn.network import Graph, Weighted, dense_chain
 from bnn.pack.shape import ceil_div
 from bnn.plan.designs import Spec
 from bnn.plan.tiles import TileLike, at_tile, check_tileable
@@ -151,6 +151,8 @@ def build_design(
         if overrides:
             raise BnnError("The engine has no stages to set. Use --arch pipeline.")
         result = _build_engine(graph, asked, target, sensor, output)
+        if not arch and any(isinstance(n, Weighted) and n.terms for n in graph.layers):
+            note("The engine holds plain integers. For shift-add stages, add --arch pipeline.")
     elif graph.spiking:
         design = LaneChooser(graph, activity, stream_width).choose(budget, cycles)
         result = _build_spiking(design, target, output)

@@ -10,6 +10,12 @@ from bnn.detection.split import backbone
 from bnn.errors import BnnError
 from bnn.network import Graph, dense_chain
 
+_INSTEAD = {
+    "--axi-dma": "Use the design's own streams, or --uart",
+    "--lanes": "Set its pace with --cycles",
+    "--shape": "Set its pace with --cycles",
+}
+
 
 def hardware_part(graph: Graph) -> Graph:
     """A detector's heads run on the host."""
@@ -24,9 +30,9 @@ def check_spiking_options(
         raise BnnError("--activity is for spiking networks. Leave it out.")
     for option, given in {"--arch engine": (arch or "").lower() == "engine", **unsuited}.items():
         if graph.spiking and given is not None and given is not False:
-            raise BnnError(
-                f"A spiking network becomes an event-driven pipeline, which takes no {option}. "
-                "Leave it out."
+            graph.spiking_layer.refuse(
+                f"is spiking, so the design is an event-driven pipeline, which takes no {option}. "
+                + _INSTEAD.get(option, "Leave it out")
             )
 
 

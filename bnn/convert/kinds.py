@@ -8,6 +8,9 @@ from pathlib import Path
 from bnn.convert.lowering import MAX_MODEL_BYTES
 from bnn.errors import BnnError
 
+# What follows the eight bytes of its length.
+_BNN_HEADER = b'{"__metadata__":{"bnn":'
+
 
 class Kind(Enum):
     KERAS_H5 = auto()
@@ -21,5 +24,11 @@ def of_file(path: Path) -> Kind:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise BnnError(f"It is larger than the limit of {MAX_MODEL_BYTES >> 20} MB.")
     with path.open("rb") as file:
-        start = file.read(4)
-    return {b"\x89HDF": Kind.KERAS_H5, b"PK\x03\x04": Kind.KERAS_ARCHIVE}.get(start, Kind.ONNX)
+        start = file.read(8 + len(_BNN_HEADER))
+    if start[8:].startswith(_BNN_HEADER):
+        raise BnnError(
+            "It is a bnn-kit network, which `bnn eval`, `build` and `export` take as it is. Give "
+            "the .h5, .keras, .onnx or .nir model that it should be made from."
+        )
+    kinds = {b"\x89HDF": Kind.KERAS_H5, b"PK\x03\x04": Kind.KERAS_ARCHIVE}
+    return kinds.get(start[:4], Kind.ONNX)

@@ -202,7 +202,10 @@ def choose_method(layer: Weighted, share: int, source: Stored, run: int, tuning:
     """For groups of `share` neurons, and windows that can be taken in runs of `run`."""
     weights, inputs = layer.values, source.values
     if source.bits > WORD:
-        layer.refuse(f"takes values of {inputs.bits} bits, and C takes at most {WORD}")
+        layer.refuse(
+            f"takes values of {inputs.bits} bits, and C takes at most {WORD}. "
+            "Put a quantizer before it"
+        )
     # The formula halves a product of the two steps.
     if source.bits == 1 and weights.bits <= _MOST_PLANES and weights.step * inputs.step % 2 == 0:
         words = ceil_div(layer.fan_in, WORD)

@@ -44,22 +44,33 @@ def dense_chain(graph: Graph) -> DenseChain:
     Reshapes have no effect on it. Rescales and further thresholds are folded into their
     neighbours, so the chain's layers may differ from the graph's, its input included.
     """
+    try:
+        return _folded(graph, iter(_chained_layers(graph)))
+    except BnnError as error:
+        raise BnnError(f"{error} Use `bnn build --arch pipeline`.") from error
+
+
+def _chained_layers(graph: Graph) -> list[Layer]:
+    """Those after the input, without reshapes."""
     if graph.spiking:
-        raise BnnError(
-            "The engine and its packed words cannot hold a spiking network. `bnn build` makes an "
-            "event-driven pipeline of it."
-        )
+        graph.spiking_layer.refuse("is spiking, and the engine remembers no earlier frames")
+    for layer in graph.layers[1:]:
+        if not isinstance(layer, Dense | Threshold | Rescale | Reshape | Scores | Ranks):
+            article = "an" if layer.kind[0] in "aeiou" else "a"
+            layer.refuse(f"is {article} {layer.kind} layer, and the engine has only dense layers")
+    for name in graph.outputs[1:]:
+        graph.layer(name).refuse("is a second output, and the engine has only one")
     for before, layer in zip(graph.layers, graph.layers[1:], strict=False):
         if layer.sources != (before.name,):
-            layer.refuse("starts a branch, and only a single chain of layers is supported")
-        if not isinstance(layer, Dense | Threshold | Rescale | Reshape | Scores | Ranks):
-            layer.refuse(f"is a {layer.kind} layer, and only dense layers are supported")
+            layer.refuse("starts a branch, and the engine runs only a single chain of layers")
     body = [layer for layer in graph.layers[1:] if not isinstance(layer, Reshape)]
     end = graph.layers[-1]
     if not body or graph.outputs != (end.name,) or len(graph.tensors[end.name].shape) != 1:
-        raise BnnError("The network must end in a dense layer and scores, as its only output.")
+        end.refuse("is last, but the network must end in a dense layer and scores, as its output")
+    return body
 
-    layers = iter(body)
+
+def _folded(graph: Graph, layers: Iterator[Layer]) -> DenseChain:
     source: Input | Threshold = graph.input
     sources: list[Input | Threshold] = []
     dense_layers: list[Dense] = []
@@ -109,7 +120,7 @@ def _after_sums(
         if isinstance(last, Threshold):
             return last, clamp, owed
         if clamp is not None:
-            clamp.refuse("clamps sums, which is supported only just before a threshold")
+            clamp.refuse("clamps sums, which the engine does only just before a threshold")
         if isinstance(last, Scores | Ranks):
             return last, None, owed
         if not isinstance(last, Rescale):

@@ -65,6 +65,11 @@ class Graph:
         return self.input.clips
 
     @property
+    def spiking_layer(self) -> Layer:
+        """The one to name where a spiking network is refused."""
+        return next((layer for layer in self.layers if isinstance(layer, Neurons)), self.input)
+
+    @property
     def classes(self) -> int:
         if self.boxes:
             return len(self.class_names)

@@ -128,7 +128,7 @@ def _population(graph: Graph, front: Layer, last: Layer, giver: str) -> Populati
     elif not isinstance(front, Neurons):
         front.refuse(
             f"is of the kind {front.kind}, but a spiking network has only dense, conv, pool, "
-            "reshape and neurons layers"
+            "reshape and neurons layers. Make the network of those"
         )
     neurons = last if isinstance(last, Neurons) else _without_memory(last, result)
     return Population(

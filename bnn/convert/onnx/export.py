@@ -13,7 +13,6 @@ from bnn.convert.onnx import metadata, quantizers
 from bnn.convert.onnx.quantizers import plus, times
 from bnn.convert.onnx.rewrite import FLOAT32_WHOLE, affine_reach, exportable, reaches
 from bnn.convert.onnx.writer import Wire, Writer
-from bnn.errors import BnnError
 from bnn.network import (
     Add,
     Concat,
@@ -59,12 +58,12 @@ class _Export(Writer):
 
 def to_qonnx(graph: Graph, name: str, bipolar: bool = True) -> bytes:
     if graph.spiking:
-        raise BnnError(
-            "The network is spiking, and QONNX has no neurons that remember earlier frames. "
-            "Export it to c, or build it."
+        graph.spiking_layer.refuse(
+            "is spiking, and QONNX has no neurons that remember earlier frames. "
+            "Export it to c, or build it"
         )
     if None in graph.input.shape:
-        raise BnnError("The network has a free input size, and QONNX needs a fixed one.")
+        graph.input.refuse("has a free size, and QONNX needs a fixed one. Give one with --tile")
     export = _Export(exportable(graph), bipolar)
     raw = Wire(export.fresh("raw"), export.graph.input.gives().sizes, graph.input.channels_first)
     wires: dict[str, Wire] = {}

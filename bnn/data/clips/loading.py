@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bnn.data import built_in
 from bnn.data.arrays import read_npz
 from bnn.data.clips.audio import SOUND_SUFFIXES, read_sound, sound_clip
 from bnn.data.clips.events import EVENT_SUFFIXES, open_events
@@ -30,6 +31,10 @@ def load_clips(source: Dataset | StrPath, settings: ClipSettings | None = None) 
     settings = settings or ClipSettings()
     if isinstance(source, Dataset):
         return _described(source, settings)
+    if source in built_in.NAMES and not Path(source).exists():
+        raise BnnError(
+            f"{source} holds still pictures, and a spiking network takes clips. {CHOICES}"
+        )
     with naming(path := Path(source)):
         if path.suffix.lower() == ".npz" and not path.is_dir():
             return _described(read_npz(path), settings)
