@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
+from operator import add
 from pathlib import Path
 
 from bnn.build.cost import Resources, estimate
@@ -22,6 +23,7 @@ from bnn.synth.harness import HARNESS, write_harness
 from bnn.synth.route import CriticalPath, router_for, run_nextpnr
 from bnn.synth.stages import synthesise_stages
 from bnn.synth.toolchain import need_tool
+from bnn.synth.wrappers import synthesise_wrappers
 from bnn.synth.yosys import Synthesis, flow_for, run_yosys
 
 # With no clock to meet, the router aims higher than it can reach.
@@ -35,7 +37,8 @@ class SynthesisResult:
     """The counts are Yosys's, for the design alone; `harness` is what routing added around it.
 
     The fields from `fmax_mhz` on come only from place and route. `stages` has each entity's counts,
-    where a pipeline was synthesised stage by stage.
+    where a pipeline was synthesised stage by stage. `wrappers` has what the serial port or the DMA
+    wrapper adds to the counts; they are not routed.
     """
 
     device: str
@@ -57,6 +60,7 @@ class SynthesisResult:
     logic_cells: int | None = None
     harness: Resources | None = None
     stages: dict[str, Resources] = field(default_factory=dict)
+    wrappers: dict[str, Resources] = field(default_factory=dict)
 
 
 def synthesise(
@@ -138,6 +142,9 @@ def _synthesise(
             synthesis = yosys(work, device, sources, top, apart=apart)
     used = synthesis.resources(name)
     _check_fit(used, device)
+    wrappers = synthesise_wrappers(design, device, work)
+    for added in wrappers.values():
+        _check_fit(Resources(*map(add, astuple(used), astuple(added))), device)
     return SynthesisResult(
         device=device.name,
         hdl="verilog",
@@ -148,6 +155,7 @@ def _synthesise(
         logic_efficiency=round(used.luts * design.cycles_per_sample / max(1, design.graph.macs), 3),
         harness=synthesis.resources(HARNESS) if in_harness else None,
         stages={n: synthesis.resources(n) for n in synthesis.cells if n not in (name, HARNESS)},
+        wrappers=wrappers,
     )
 
 

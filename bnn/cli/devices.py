@@ -119,6 +119,10 @@ def _synthesis_lines(result: SynthesisResult) -> list[str]:
         f"  {number(result.cycles_per_sample)} cycles a sample; {result.logic_efficiency:.2f} LUTs "
         "for each multiply-accumulate a cycle",
     ]
+    lines += [
+        f"  {name} adds {n.luts:,} LUTs, {n.ffs:,} flip-flops and {number(n.brams)} block RAMs"
+        for name, n in result.wrappers.items()
+    ]
     if result.stages:
         rows = ((name, n.luts, n.ffs, n.brams) for name, n in result.stages.items())
         lines = [*table(("Stage", "LUTs", "Flip-flops", "Block RAMs"), rows), *lines]

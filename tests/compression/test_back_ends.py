@@ -46,6 +46,13 @@ def test_qonnx(case, tmp_path):
     assert_array_equal(executed(path, x[:2])[0], network.reference_scores(x[:2]))
 
 
+def test_qonnx_of_many_terms_is_imported_again(tmp_path):
+    result, x, _ = compressed(tmp_path, tiny, (1, 8), terms=4)
+    (path,) = bnn.export(result.network, tmp_path / "again.onnx").files
+    again = bnn.import_model(path, check=False).network
+    assert_array_equal(again.reference_scores(x), result.network.reference_scores(x))
+
+
 def test_a_pipeline(tmp_path):
     result, x, _ = compressed(tmp_path, tiny, (1, 8), terms=2)
     assert len(np.unique(result.network.scores(x))) > 100

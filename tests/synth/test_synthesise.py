@@ -129,3 +129,13 @@ def test_ghdl_synthesises_the_vhdl_and_finds_its_memories(tmp_path, shape, optio
     assert {kind for kind, _ in weights} == {"RAM" if build.spec.loadable else "ROM"}
     assert sum(width for _, width in weights) == build.spec.shape.lanes * len(build.spec.banks)
     assert sum("activations" in line for _, _, line in found) == 2 * build.spec.batch
+
+
+def test_a_wrapper_is_counted_beside_the_design(tmp_path):
+    fpga_tool("yosys")
+    network = bnn.Network(random_graph([8, 2]), "net")
+    built = bnn.build_design(network, tmp_path, arch="pipeline", hdl="verilog", uart=True)
+    ((name, link),) = bnn.synthesise(tmp_path, "ice40-up5k").wrappers.items()
+    assert name == f"{built.name}_uart"
+    # Each direction has a CRC, a baud counter and a byte.
+    assert link.ffs > 2 * (16 + 10 + 8) and 100 < link.luts < 1500
