@@ -10,7 +10,7 @@ from pathlib import Path
 from bnn.api.analysis import evaluate, evaluate_samples, inspect
 from bnn.api.doctor import doctor
 from bnn.api.evaluation import Evaluation
-from bnn.api.network import Network, NetworkLike, load
+from bnn.api.network import Network, NetworkLike, load, shipped_networks
 from bnn.api.simulation_results import SimulationResult
 from bnn.api.synthesis import SynthesisResult, synthesise
 from bnn.build.devices import find_device
@@ -24,7 +24,9 @@ from bnn.reporting import accuracy, curves, hardware, layers
 from bnn.reporting.anatomy import anatomy_of
 from bnn.reporting.document import Missing, Page, Part
 from bnn.reporting.exports import table_files
+from bnn.reporting.front import sweep_parts
 from bnn.reporting.page import as_html
+from bnn.sweep.record import is_sweep, read_sweep
 
 _PAGE = "report.html"
 _JOB = "report"
@@ -52,6 +54,7 @@ class _Checks:
     device: str | None
     route: bool
     simulate: int | None
+    simulator: str | None
 
     @property
     def synthesise(self) -> bool:
@@ -67,6 +70,7 @@ def report(
     device: str | None = None,
     route: bool = False,
     simulate: int | None = None,
+    simulator: str | None = None,
 ) -> Report:
     """Write a page that stands alone, and its tables as CSV and LaTeX.
 
@@ -75,12 +79,14 @@ def report(
     samples, and `label` is as in `evaluate`.
 
     A build's figures are estimated, unless it is synthesised for a `device`, placed with `route`,
-    or simulated on `simulate` samples.
+    or simulated on `simulate` samples, by the `simulator` named or else the fastest.
     """
     path, tables = _places(Path(output))
     if label and data is None:
         raise BnnError("--label names a column of the data. Add --data.")
-    page = _page(subject, data, label, _Checks(device, route, simulate))
+    if simulator and simulate is None:
+        raise BnnError("--simulator needs samples to run. Add --simulate N.")
+    page = _page(subject, data, label, _Checks(device, route, simulate, simulator))
     html, files = as_html(page), table_files(page)
     if path == Path(output):
         written = [path, *write_folder(tables, files, _JOB)]
@@ -104,14 +110,14 @@ def _places(output: Path) -> tuple[Path, Path]:
 
 
 def _page(subject: NetworkLike, data: DataLike | None, label: str | None, checks: _Checks) -> Page:
-    from bnn.sweep.record import is_sweep
-
     folder = None if isinstance(subject, Network) or not Path(subject).is_dir() else Path(subject)
     if folder and (folder / MANIFEST).exists():
         return _build_page(open_build(folder), data, label, checks)
     if folder and not is_sweep(folder):
-        raise BnnError(f"{folder} is neither a build nor a sweep. Give one of those, or a network.")
-    if checks != _Checks(None, False, None):
+        if str(subject) not in shipped_networks():
+            raise BnnError(f"{folder} is no build and no sweep. Give one of those, or a network.")
+        folder = None
+    if checks.synthesise or checks.simulate is not None:
         raise BnnError("--device, --route and --simulate are for a folder from `bnn build`.")
     if folder:
         if data is not None:
@@ -125,9 +131,6 @@ def _page(subject: NetworkLike, data: DataLike | None, label: str | None, checks
 
 
 def _sweep_page(folder: Path) -> Page:
-    from bnn.reporting.front import sweep_parts
-    from bnn.sweep.record import read_sweep
-
     sweep = read_sweep(folder)
     tools = _own_tools() | {f"{name}, in the sweep": text for name, text in sweep.tools.items()}
     return Page(sweep.name, f"sweep on {sweep.device}", sweep_parts(sweep), tools)
@@ -137,7 +140,7 @@ def _build_page(build: Build, data: DataLike | None, label: str | None, checks: 
     device = find_device(checks.device or build.device or "xc7")
     anatomy, problems = anatomy_of(build, device), list[str]()
     network_parts = _network_parts(Network(build.graph, build.name), data, label)
-    run = _simulated(build, data, checks.simulate, problems)
+    run = _simulated(build, data, checks, problems)
     synthesis = _synthesised(build, checks, problems) if checks.synthesise else None
     used = [run.simulator] if run else []
     used += ["yosys"] * checks.synthesise + [f"nextpnr-{device.family.name}"] * checks.route
@@ -151,22 +154,23 @@ def _build_page(build: Build, data: DataLike | None, label: str | None, checks: 
         *network_parts,
     ]
     if not run:
-        parts.append(Missing("Simulated cycles", "Add --simulate N, for N samples."))
+        parts.append(Missing("Simulated cycles", "Add `--simulate N`, for N samples."))
     if not checks.synthesise:
-        parts.append(Missing("Synthesised logic", "Add --device NAME."))
+        parts.append(Missing("Synthesised logic", "Add `--device NAME`."))
     if not checks.route:
-        parts.append(Missing("Routed speed", "Add --route, on an ECP5 or iCE40 device."))
+        parts.append(Missing("Routed speed", "Add `--route`, on an ECP5 or iCE40 device."))
     return Page(build.name, anatomy.architecture, [*parts, _NO_FRONT], tools, problems)
 
 
 def _simulated(
-    build: Build, data: DataLike | None, count: int | None, problems: list[str]
+    build: Build, data: DataLike | None, checks: _Checks, problems: list[str]
 ) -> SimulationResult | None:
-    if count is None:
+    if checks.simulate is None:
         return None
     from bnn.api.simulation import simulate
 
-    run = simulate(build.folder, None if holds_scenes(data) else data, count=count)
+    samples = None if holds_scenes(data) else data
+    run = simulate(build.folder, samples, count=checks.simulate, simulator=checks.simulator)
     assert isinstance(run, SimulationResult)
     if run.mismatches:
         problems.append(f"The design differs from the reference. {run.first_mismatch}")
@@ -189,7 +193,7 @@ def _network_parts(network: Network, data: DataLike | None, label: str | None) -
     parts = [layers.layers_section(inspect(network)), curves.curves_section(notes)]
     if data is None:
         lacking = "Detection" if network.graph.boxes else "Confusion matrix and wrong samples"
-        return [curves.recorded_figures(notes), *parts, Missing(lacking, "Add --data DATA.")]
+        return [curves.recorded_figures(notes), *parts, Missing(lacking, "Add `--data DATA`.")]
     with working("Measuring the network"):
         return [*parts, *_accuracy_parts(network, data, label)]
 

@@ -9,7 +9,7 @@ import typer
 
 import bnn
 from bnn.cli import common
-from bnn.cli.common import DATA_HELP, Json
+from bnn.cli.common import DATA_HELP, Json, Simulator
 
 
 def report(
@@ -33,11 +33,19 @@ def report(
     simulate: Annotated[
         int | None, typer.Option(metavar="N", help="Simulate a build on N samples.")
     ] = None,
+    simulator: Simulator = None,
     as_json: Json = False,
 ) -> None:
     """Write one HTML page on a network, a build or a sweep, with CSV and LaTeX tables."""
     result = bnn.report(
-        subject, output, data=data, label=label, device=device, route=route, simulate=simulate
+        subject,
+        output,
+        data=data,
+        label=label,
+        device=device,
+        route=route,
+        simulate=simulate,
+        simulator=simulator,
     )
     lines = [
         f"Wrote {result.page}, with its tables in {result.files[-1].parent}.",

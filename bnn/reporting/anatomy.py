@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bnn.build.cost import Resources, estimate
 from bnn.build.devices import Device
@@ -54,6 +54,17 @@ class Anatomy:
     logic: Resources
 
 
+@dataclass
+class _ItemisedBill(Bill):
+    """Keeps the rows and width of each RAM that the cost model finds in a stage."""
+
+    stores: list[tuple[int, int]] = field(default_factory=list)
+
+    def store(self, depth: int, width: int) -> None:
+        super().store(depth, width)
+        self.stores.append((depth, width))
+
+
 def anatomy_of(build: Build, device: Device) -> Anatomy:
     with build.suiting():
         if isinstance(build.spec, EngineSpec):
@@ -97,13 +108,14 @@ def _pipeline(build: Build, spec: PipelineSpec, device: Device) -> Anatomy:
     pipeline, memories, loads = build.pipeline, [], []
     entities = entity_names(pipeline, network_entity(build.name) if build.sensor else build.name)
     for stage, entity in zip(pipeline.stages, entities, strict=True):
-        add_stage(bill := Bill(device.family), stage)
+        add_stage(bill := _ItemisedBill(device.family), stage)
         work = type(stage.head).__name__.lower()
         loads.append(Load(stage.layer, work, stage.cycles, bill.resources().luts, entity))
+        memories += [Memory(stage.layer, f"{work} buffer", *n) for n in bill.stores if all(n)]
         if isinstance(stage.head, Reused):
             memories.append(Memory(stage.layer, "weights", stage.head.rows, stage.head.row_bits))
     for link, depth in zip(pipeline.links, spec.depths, strict=True):
-        holds = f"FIFO after its {loads[link.source].work} stage"
+        holds = f"{loads[link.source].work} FIFO"
         memories.append(Memory(loads[link.source].layer, holds, depth, link.format.width))
     logic = estimate_pipeline(pipeline, spec.depths, device.family)
     return Anatomy("pipeline", memories, loads, logic)
@@ -113,7 +125,7 @@ def _spiking(build: Build, device: Device) -> Anatomy:
     layout, loads = build.layout, []
     # Only the manifest knows the activity that the design was made for.
     for stage, load in zip(layout.stages, json.loads(build.read(MANIFEST))["stages"], strict=True):
-        work = f"{stage.lanes} lanes; {load['activity']:.1%} of its inputs fire"
+        work = f"lanes {stage.lanes}, input activity {load['activity']:.1%}"
         luts = estimate_stage(stage, device.family).luts
         loads.append(Load(stage.population.name, work, int(float(load["cycles"])), luts))
     logic = estimate_layout(layout, device.family)

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-_TICKS = 4
+_TICKS = 7
 _MARGIN = 0.06
+_LEAST = 1e-6
 # Values that span more than this factor get a logarithmic axis, if they may.
-_LINEAR_SPAN = 30
+_LINEAR_SPAN = 10
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Axis:
     @cached_property
     def logarithmic(self) -> bool:
         low, high = min(self.values), max(self.values)
-        return self.may_be_logarithmic and 0 < low * _LINEAR_SPAN < high
+        return self.may_be_logarithmic and low > _LEAST and high > _LINEAR_SPAN * low
 
     @property
     def label(self) -> str:
@@ -41,17 +42,21 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """Places and labels, at round numbers."""
         low, high = self._ends
-        rough = max((high - low) / (_TICKS + 1), self.whole or self.logarithmic)
+        rough = max((high - low) / _TICKS, self.whole or self.logarithmic)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
-        steps = range(math.ceil(low / step), math.floor(high / step) + 1)
-        values = [10 ** (n * step) if self.logarithmic else n * step for n in steps]
-        return [(self.place(n), self._text(n)) for n in values if not self.share or 0 <= n <= 1]
+        values = [n * step for n in range(math.floor(low / step), math.floor(high / step) + 1)]
+        if self.logarithmic:
+            factors = (1, 2, 5) if 3 * (high - low) <= _TICKS else (1,)
+            values = [factor * 10**exponent for exponent in values for factor in factors]
+        possible = (n for n in values if 0 <= n <= (1 if self.share else math.inf))
+        return [(self.place(n), self._text(n)) for n in possible if 0 <= self.place(n) <= 100]
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
         low, high = self._scaled(min(self.values)), self._scaled(max(self.values))
-        margin = max(high - low, abs(high) / 100, self.whole, 1e-9) * _MARGIN
+        alike = math.isclose(low, high, rel_tol=1e-4, abs_tol=_LEAST)
+        margin = max(high / 10, self.whole, 0.01) if alike else (high - low) * _MARGIN
         return low - margin, high + margin
 
     def _scaled(self, value: float) -> float:

@@ -45,7 +45,8 @@ def curves_section(notes: Mapping[str, Any]) -> Part:
         [entry["epoch"], entry["step"], *(_figure(entry, key) for key in keys)] for entry in history
     ]
     caption = "The model as it stood after each epoch, before it was lowered to integers."
-    return Section("Training curves", [*blocks, Table("history", caption, columns, rows)])
+    table = Table("history", caption, columns, rows, folded=True)
+    return Section("Training curves", [*blocks, table])
 
 
 def _sound_entries(history: Any) -> History:

@@ -42,7 +42,7 @@ def sweep_parts(sweep: Sweep) -> list[Part]:
     parts: list[Part] = [Section("Counts", [], figures), _front(sweep, front, beaten, failed)]
     for name, title, caption, group in (
         ("failed", "Failed points", "An error is the machine's, and is tried again.", failed),
-        ("waiting", "Unfinished points", "Repeat `bnn explore` to finish them.", waiting),
+        ("waiting", "Unfinished points", "Run the sweep again to finish them.", waiting),
         ("beaten", "Beaten points", "For each, a point of the front is at least as good.", beaten),
         ("pruned", "Pruned points", "The cost model ruled them out before synthesis.", pruned),
     ):

@@ -27,7 +27,7 @@ _RESOURCES = {
 
 def speed_figures(build: Build, run: SimulationResult | None) -> Section:
     pace, basis = (run, Basis.SIMULATED) if run else (build, Basis.ESTIMATED)
-    source = f"by {run.simulator}" if run else "if no stream stalls"
+    source = f"by {run.simulator}" if run else "without stalls"
     figures = [
         Figure(f"Cycles a {_unit(build)}", pace.cycles_per_sample, basis, source),
         Figure("Latency, cycles", pace.latency_cycles, basis),
@@ -62,7 +62,8 @@ def logic_section(
     if build.edited_files():
         blocks.append("The design was edited after the build. Estimates are of the original.")
     where = f"on {device.name}"
-    figures = [Figure(_RESOURCES[n], getattr(best, n), basis, where) for n in ("luts", "brams")]
+    source = where + ", without the sensing block" * bool(build.sensor and not synthesis)
+    figures = [Figure(_RESOURCES[n], getattr(best, n), basis, source) for n in ("luts", "brams")]
     if synthesis and (path := synthesis.critical_path):
         # A spiking design's cycles are estimated, so its rate is no better than that.
         certain = Basis.ESTIMATED if isinstance(build.spec, SpikingSpec) else Basis.ROUTED
@@ -91,7 +92,7 @@ def memory_map_section(build: Build, anatomy: Anatomy) -> Section:
     if engine:
         caption += " The layers follow each other in one weight memory."
     elif not isinstance(build.spec, SpikingSpec):
-        caption += " An unrolled stage's weights are wiring. Line buffers are not listed."
+        caption += " An unrolled stage's weights are wiring. A FIFO holds a stage's results."
     parts = [(f"{n.owner}: {n.holds}", n.rows * n.width) for n in memories]
     return Section(
         "Memory map", [Strip("Bits, by memory.", parts), Table("memory", caption, columns, rows)]

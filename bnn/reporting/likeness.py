@@ -17,6 +17,7 @@ _SIDE = 112
 _MOST_VALUES = 12
 _MOST_TRACES = 6
 _TRACE_BINS = 100
+_WHITES: dict[object, int] = {(0, 1): 1, (0, 255): 255}
 # For an event camera's two polarities. Those who cannot tell red from green tell these apart.
 _POLARITY_COLOURS = np.array([[0.1, 0.5, 1.0], [1.0, 0.5, 0.0]])
 
@@ -28,11 +29,9 @@ def likeness(graph: Graph, sample: np.ndarray, columns: Sequence[str] = ()) -> L
         sample = np.moveaxis(sample, int(layer.clips), -1)
     if layer.clips:
         return _picture(_summed_events(sample) if sample.ndim == 4 else _by_time(sample))
-    if not columns and (form := picture_form(graph)) and _is_picture(graph, form.flat):
-        sides = form.size if form.flat else sample.shape[:2] if None in form.size else form.size
-        scale = 1 if layer.raw_range == (0, 1) else 255 if layer.raw_range == (0, 255) else None
-        pixels = sample.reshape(*sides, form.channels)  # type: ignore[arg-type]
-        return _picture(pixels / scale if scale else _stretched(pixels))
+    if not columns and (shape := _picture_shape(graph, sample)):
+        pixels, white = sample.reshape(shape), _WHITES.get(layer.raw_range)
+        return _picture(pixels / white if white else _stretched(pixels))
     if sample.ndim == 3 and not columns:
         return _picture(_stretched(sample.mean(axis=-1)))
     if sample.size == len(columns) or sample.size <= _MOST_VALUES:
@@ -50,12 +49,13 @@ def drawing_note(graph: Graph) -> str:
     return "Time runs to the right."
 
 
-def _is_picture(graph: Graph, flat: bool) -> bool:
-    """Nine measurements are a square number too, and a window of a signal is a rectangle."""
-    shape = [size for size in graph.input.shape if size != 1]
-    if flat:
-        return (shape[0] or 0) > _MOST_VALUES if shape else False
-    return len(shape) > 2 or None in shape or shape[-1] > _MOST_TRACES  # type: ignore[operator]
+def _picture_shape(graph: Graph, sample: np.ndarray) -> tuple[int, ...] | None:
+    """Nine measurements make a square too, and a window of three signals a thin rectangle."""
+    if not (form := picture_form(graph)) or sample.size <= _MOST_VALUES:
+        return None
+    height, width = (fixed or sample.shape[axis] for axis, fixed in enumerate(form.size))
+    thin = sample.ndim == 2 and not form.flat and width <= _MOST_TRACES
+    return None if thin else (height, width, form.channels)
 
 
 def _summed_events(clip: np.ndarray) -> np.ndarray:
@@ -65,9 +65,10 @@ def _summed_events(clip: np.ndarray) -> np.ndarray:
 
 def _by_time(clip: np.ndarray) -> np.ndarray:
     """The first value of each moment is at the bottom, as in a spectrogram."""
-    moments = clip.reshape(-1, clip.shape[-1])
-    # One coefficient may dwarf the others.
-    pixels = np.stack([_stretched(row) for row in moments.T[::-1]])
+    rows = clip.reshape(-1, clip.shape[-1]).T[::-1]
+    # One coefficient may dwarf the others, so each is drawn around its own usual value.
+    rows = rows - np.median(rows, axis=1, keepdims=True)
+    pixels = 0.5 + rows / (2 * abs(rows).max(axis=1, keepdims=True) + 1e-12)
     square = Image.fromarray(pixels.astype(np.float32)).resize((_SIDE, _SIDE), Image.Resampling.BOX)
     return np.asarray(square)
 

@@ -57,7 +57,8 @@ class Column:
 class Table:
     """`name` is its files'. CSV has all `rows`, and the page and LaTeX the first `most`.
 
-    The page stresses the rows whose numbers are `marked`.
+    The page stresses the rows whose numbers are `marked`, and hides a `folded` table until it is
+    asked for.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     most: int = MOST_ROWS
     marked: Collection[int] = ()
+    folded: bool = False
 
     @property
     def shown_rows(self) -> Sequence[Sequence[Cell]]:
