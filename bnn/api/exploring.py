@@ -32,7 +32,7 @@ from bnn.train.settings import Bits
 MAX_WORKERS = 256
 # Each worker may take a gigabyte or two.
 _USUAL_WORKERS = min(CPU_COUNT, 8)
-_USUAL_POINTS, _USUAL_POINTS_OF_A_MEMBER = 6, 3
+_USUAL_POINTS, _USUAL_POINTS_OF_A_MEMBER = 5, 3
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from bnn.sweep.record import Options, Point
 MAX_DESIGNS = 500
 
 # Yosys takes minutes for more products a cycle than this, so larger designs must be asked for.
-_USUAL_PRODUCTS = 4096
+_USUAL_PRODUCTS = 2048
 _USUAL_LANES = (32, 64, 128, 256, 512, 1024, 2048)
 _USUAL_BATCHES = (1, 2, 4)
 _USUAL_PIPELINE_LANES = (64, 128, 256, 512, 1024, 2048)

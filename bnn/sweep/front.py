@@ -9,7 +9,7 @@ from bnn.sweep.record import Point
 
 
 def with_front(points: Sequence[Point]) -> list[Point]:
-    """A finished point is on the front unless another is as good in all three, and better in one."""
+    """A finished point is on it unless another is as good in all three, and better in one."""
     merits = [_merits(point) if point.status == "done" else None for point in points]
     # In falling order, whatever beats a point comes before it.
     front: list[tuple[float, ...]] = []

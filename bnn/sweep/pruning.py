@@ -43,7 +43,7 @@ def _why_poor(own: int, points: dict[int, Point]) -> str | None:
 
 
 def _spread(points: dict[int, Point], limit: int) -> set[int]:
-    """The smallest, then again and again the farthest from those chosen; the model's front first."""
+    """The smallest, then each time the farthest from those chosen; the model's front first."""
     paces = {n: math.log(_costs(point)[0]) for n, point in points.items()}
     as_if_done = with_front([replace(point, status="done") for point in points.values()])
     on_front = {n: point.pareto for n, point in zip(points, as_if_done, strict=True)}

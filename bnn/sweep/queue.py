@@ -94,8 +94,7 @@ class Queue:
                 self._client().unpublish_dataset(self._running.popitem()[0].key)
 
     def _send(self, client: Client) -> None:
-        # One more than there are workers, so that none waits for us.
-        places = len(client.nthreads()) + 1
+        places = max(1, len(client.nthreads()))
         while self._waiting and len(self._running) < places:
             job = heapq.heappop(self._waiting)
             name = f"bnn-{job.key}"
