@@ -28,7 +28,7 @@ from bnn.cli.common import (
 from bnn.cli.sensing_text import sensing_text
 
 if TYPE_CHECKING:
-    from bnn.api.hardware import BuildResult
+    from bnn.api.hardware_folders import BuildResult
 
 ShapeOption = Annotated[
     str | None,
