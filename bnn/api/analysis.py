@@ -111,7 +111,7 @@ def evaluate_samples(
     step = max(1, _CHUNK_SCORES // graph.classes)
     chunks = np.split(split.x, range(step, len(split), step))
     predicted = np.concatenate([network.predict(chunk).ravel() for chunk in chunks])
-    names = [graph.class_name(index) for index in range(graph.classes)]
+    names = graph.label_names
     result = compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
     activity = network.activity(split.x) if graph.spiking else {}
     return replace(result, activity=activity), split, predicted

@@ -15,14 +15,8 @@ from bnn.convert import samples
 from bnn.convert.inputs import BYTES, Scaling
 from bnn.convert.lowering import MAX_VALUES
 from bnn.convert.settle import MOST_LEVELS
-from bnn.convert.spiking import (
-    Formats,
-    RealInput,
-    RealNetwork,
-    RealNorm,
-    to_fixed_point,
-)
-from bnn.convert.spiking.agreement import agreement, frame_values, saturated
+from bnn.convert.spiking import Formats, RealInput, RealNetwork, RealNorm, to_fixed_point
+from bnn.convert.spiking.agreement import agreement, saturated
 from bnn.convert.spiking.description import INPUT, Shape
 from bnn.convert.spiking.nir.conventions import conventions_of
 from bnn.convert.spiking.nir.files import read_nir
@@ -135,7 +129,7 @@ def _input(shape: Shape, scaling: Scaling, bits: int | None) -> RealInput:
 
 
 def _affordable(graph: Graph, frames: int, wanted: int) -> int:
-    return min(wanted, max(1, _CHECKED_VALUES // (frames * frame_values(graph))))
+    return min(wanted, max(1, _CHECKED_VALUES // (frames * graph.sample_values)))
 
 
 def _random_clips(graph: Graph, scaling: Scaling, frames: int | None) -> np.ndarray:

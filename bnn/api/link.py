@@ -49,7 +49,7 @@ class Connection:
     def class_names(self) -> list[str]:
         """Those of the network that the device runs now."""
         graph = self.client.outline.graph
-        return [graph.class_name(label) for label in range(graph.classes)]
+        return graph.label_names
 
     @property
     def retries(self) -> int:

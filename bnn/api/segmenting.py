@@ -132,7 +132,7 @@ def evaluate_scenes(graph: Graph, scenes: Sequence[Scene]) -> Evaluation:
     true = np.concatenate([scene.y[scene.y >= 0] for scene in scenes])
     found = np.concatenate([labeller.whole(scene.x)[scene.y >= 0] for scene in scenes])
     pixels = np.concatenate([scene.x[scene.y >= 0][:: len(true) // 2**20 + 1] for scene in scenes])
-    names = [graph.class_name(label) for label in range(graph.classes)]
+    names = graph.label_names
     return compare(true, found, names, clipped_bands(graph.input, record_of(graph).bands, pixels))
 
 
@@ -160,7 +160,7 @@ def clipped_bands(layer: Input, bands: Sequence[Band], pixels: np.ndarray) -> di
 
 
 def _label_named(graph: Graph, name: str) -> int:
-    names = [graph.class_name(label) for label in range(graph.classes)]
+    names = graph.label_names
     alike = [label for label, known in enumerate(names) if folded(known) == folded(str(name))]
     if name not in names and len(alike) != 1:
         raise BnnError(f"The network has no class {name!r}. Use one of {listed(names)}.")

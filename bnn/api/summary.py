@@ -124,7 +124,7 @@ def summarise(graph: Graph) -> Summary:
         sum(layer.parameters for layer in layers),
         sum(layer.weight_bits for layer in layers),
         graph.macs,
-        [graph.class_name(label) for label in range(graph.classes)],
+        graph.label_names,
         graph.input.raw_range,
         sum(layer.threshold_bits for layer in layers),
         list(graph.outputs),

@@ -187,7 +187,7 @@ def _train_on_clips(
     objective = classes.Classification(recipe, parts, data.classes, sound)
     trained = train_spiking(recipe, plan, objective, destination.state, destination.resume)
     graph = replace(trained.graph, class_names=data.class_names, front_end=data.front_end)
-    names = [graph.class_name(label) for label in range(graph.classes)]
+    names = graph.label_names
 
     def measured(split: Split, what: str) -> tuple[Evaluation, float]:
         real = classes.real_labels(trained.model.outputs, split.x)
@@ -240,7 +240,7 @@ def measure(prepared: Prepared, trained: Trained) -> tuple[Evaluation, float | N
         test = evaluate_scenes(graph, data.test)
         validation = evaluate_scenes(graph, data.validation) if data.validation else None
     else:
-        names = [graph.class_name(label) for label in range(graph.classes)]
+        names = graph.label_names
         test, validation = compare(*trained.answers, names, {}), None
         if job.validation:
             found = answers(job.validation, partial(reference.scores, graph), job.plan.chunk)

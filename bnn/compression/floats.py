@@ -91,7 +91,7 @@ class FloatModel:
     @cached_property
     def values(self) -> int:
         """In all of one sample's tensors."""
-        return sum(tensor.size or 0 for tensor in self.graph.tensors.values())
+        return self.graph.sample_values
 
     @property
     def chunk(self) -> int:

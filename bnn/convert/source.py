@@ -122,7 +122,7 @@ def compare(
     Where something was rounded on request, only labels are compared, and none need be equal.
     """
     graph, probes = lowered.graph, lowered.probes
-    values = sum(tensor.size or 0 for tensor in graph.tensors.values())
+    values = graph.sample_values
     size, total, labels = max(1, _BATCH_VALUES // values), Check(), []
     for part in np.split(raw, range(size, len(raw), size)):
         results = source.run(feed(part), {probe.key for probe in probes.values()})

@@ -92,7 +92,7 @@ def _objection(data: Dataset, split: Split, graph: Graph) -> str | None:
 
 def _network_labels(data: Dataset, y: np.ndarray, graph: Graph) -> np.ndarray:
     """Classes are matched by name. Where one side has only numbers, failing that, by position."""
-    ours = [graph.class_name(label) for label in range(graph.classes)]
+    ours = graph.label_names
     known = {folded(name): label for label, name in enumerate(ours)}
     known = (known if len(known) == len(ours) else {}) | {name: n for n, name in enumerate(ours)}
     present, rows = np.unique(y, return_inverse=True)

@@ -103,6 +103,16 @@ class Graph:
             return self
         return replace(self, layers=(replace(self.input, shape=shape), *self.layers[1:]))
 
+    @property
+    def label_names(self) -> list[str]:
+        """Every class's name, or its number if it has none."""
+        return [self.class_name(label) for label in range(self.classes)]
+
+    @property
+    def sample_values(self) -> int:
+        """In all layers' results for one sample, or for one frame."""
+        return sum(tensor.size or 0 for tensor in self.tensors.values())
+
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else str(label)
 

@@ -70,7 +70,7 @@ def encode(graph: Graph, raw: ArrayLike) -> np.ndarray:
 def _results(graph: Graph, raw: ArrayLike, names: Sequence[str]) -> dict[str, np.ndarray]:
     batch = checked_batch(graph.input, raw)
     graph = graph.at_shape(batch.shape[1:])
-    chunk = max(1, _CHUNK_VALUES // sum(tensor.size or 0 for tensor in graph.tensors.values()))
+    chunk = max(1, _CHUNK_VALUES // graph.sample_values)
     run = _run_clips if graph.spiking else _run
     parts = [run(graph, part, names) for part in np.split(batch, range(chunk, len(batch), chunk))]
     return {name: np.concatenate([part[name] for part in parts]) for name in names}

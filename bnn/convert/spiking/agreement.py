@@ -37,7 +37,7 @@ def agreement(network: RealNetwork, graph: Graph, clips: np.ndarray) -> Agreemen
     network, found = fused(network), Agreement()
     neurons = [layer for layer in graph.layers if isinstance(layer, Neurons)]
     names, output = [*graph.outputs, *(layer.name for layer in neurons)], graph.outputs[0]
-    chunk = max(1, _CHUNK_VALUES // (frame_values(graph) * clips.shape[1]))
+    chunk = max(1, _CHUNK_VALUES // (graph.sample_values * clips.shape[1]))
     for part in np.split(clips, range(chunk, len(clips), chunk)):
         both = reference.trace(graph, part), floats.frames(network, part, names)
         ours, theirs = (results[output].sum(axis=1).argmax(axis=-1) for results in both)
@@ -63,7 +63,3 @@ def saturated(found: Agreement, graph: Graph) -> Iterator[str]:
         if peak > layer.potentials.magnitude * layer.unit:
             wider = Format(math.frexp(peak)[1] + 1, -round(math.log2(layer.unit)))
             yield f"{name}: saturates, as it reaches {peak:.4g}; give it the format {wider}"
-
-
-def frame_values(graph: Graph) -> int:
-    return sum(tensor.size or 0 for tensor in graph.tensors.values())
