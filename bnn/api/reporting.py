@@ -191,6 +191,8 @@ def _synthesised(build: Build, checks: _Checks, problems: list[str]) -> Synthesi
 def _network_parts(network: Network, data: DataLike | None, label: str | None) -> list[Part]:
     notes = network.graph.notes
     parts = [layers.layers_section(inspect(network)), curves.curves_section(notes)]
+    if notes.get("backbone"):
+        return [*parts, Missing("Detection", "This is only a backbone. Report the whole detector.")]
     if data is None:
         lacking = "Detection" if network.graph.boxes else "Confusion matrix and wrong samples"
         return [curves.recorded_figures(notes), *parts, Missing(lacking, "Add `--data DATA`.")]

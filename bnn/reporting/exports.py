@@ -5,11 +5,11 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from bnn.build.templating import templates
 from bnn.reporting.document import Page
-from bnn.reporting.tables import Cell, Table, cell_text, legible
+from bnn.reporting.tables import Cell, Matrix, Table, cell_text, legible
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")  # noqa: RUF001
 _LATEX = str.maketrans(
@@ -66,8 +66,8 @@ def as_latex(table: Table) -> str:
             environment="longtable" if long else "tabular",
             caption=latex_text(table.full_caption),
             alignments="".join(_alignment(table, n) for n in range(len(table.columns))),
-            titles=_latex_row(column.title for column in table.columns),
-            bases=_bases(table),
+            head=_head(table),
+            turned=isinstance(table, Matrix),
             rows=map(_latex_row, table.shown_rows),
         )
     )
@@ -88,9 +88,13 @@ def _latex_row(cells: Iterable[Cell]) -> str:
     return " & ".join(map(latex_text, cells)) + r" \\"
 
 
-def _bases(table: Table) -> str | None:
-    bases: Sequence[Cell] = [column.basis and f"({column.basis})" for column in table.columns]
-    return _latex_row(bases) if any(bases) else None
+def _head(table: Table) -> list[str]:
+    if isinstance(table, Matrix):
+        corner, *names = (latex_text(column.heading) for column in table.columns)
+        return [" & ".join([corner, *(rf"\rotatebox{{90}}{{{name}}}" for name in names)]) + r" \\"]
+    bases = [column.basis and f"({column.basis})" for column in table.columns]
+    titles = _latex_row(column.title for column in table.columns)
+    return [titles, _latex_row(bases)] if any(bases) else [titles]
 
 
 def _alignment(table: Table, column: int) -> str:

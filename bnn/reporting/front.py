@@ -41,10 +41,10 @@ def sweep_parts(sweep: Sweep) -> list[Part]:
     figures = [Figure(label, len(each), Basis.COUNTED) for label, each in counts.items()]
     parts: list[Part] = [Section("Counts", [], figures), _front(sweep, front, beaten, failed)]
     for name, title, caption, group in (
-        ("failed", "Failed points", "An error is the machine's, and is tried again.", failed),
-        ("waiting", "Unfinished points", "Run the sweep again to finish them.", waiting),
-        ("beaten", "Beaten points", "For each, a point of the front is at least as good.", beaten),
-        ("pruned", "Pruned points", "The cost model ruled them out before synthesis.", pruned),
+        ("failed", "Failed points", "What failed. A resumed sweep tries each error again.", failed),
+        ("waiting", "Unfinished points", "What a resumed sweep has yet to finish.", waiting),
+        ("beaten", "Beaten points", "Finished, but no better than a point of the front.", beaten),
+        ("pruned", "Pruned points", "What the cost model ruled out before synthesis.", pruned),
     ):
         parts.append(Section(title, [_table(sweep, name, caption, group)] if group else []))
     remedy = "Report one of the networks in the sweep's folder, or a build of it."
@@ -87,7 +87,7 @@ def _chart(sweep: Sweep, x: str, y: str, groups: dict[str, Numbered]) -> Chart |
 def _mark(number: int, point: Point, x: str, y: str, labelled: bool) -> charts.Point:
     place = getattr(point, x), getattr(point, y)
     title = f"{number}: {cell_text(point.network)}, {cell_text(point.design)}"
-    return charts.Point(*place, title, str(number) if labelled and point.pareto else "")
+    return charts.Point(*place, title, str(number) if labelled else "")
 
 
 def _axis(sweep: Sweep, figure: str, points: Sequence[Point]) -> Axis:

@@ -19,7 +19,9 @@ from bnn.reporting.document import Page
 from bnn.reporting.exports import table_files
 from bnn.reporting.likeness import likeness
 from bnn.reporting.page import as_html
+from tests.detectors import FRAME_US, random_detector, write_recording
 from tests.networks import byte_input, random_graph
+from tests.raster.files import NAMES, landscape, u_network, write
 from tests.reporting.subjects import column, labelled, rows
 from tests.sensing.sensors import classifier, input_layer
 from tests.spiking import clip_input
@@ -135,6 +137,25 @@ def test_each_kind_of_sample_has_its_likeness():
     assert drawn(input_layer((4,), 0), np.arange(4), "abcd").values[3] == ("d", 3)
     traces = drawn(input_layer((5000, 2), 0), np.eye(5000, 2)).traces
     assert [len(trace.split()) for trace in traces] == [200, 200] and ",5.0" in traces[0]
+
+
+def test_a_detector_gets_its_precisions(tmp_path):
+    network, frames = bnn.Network(random_detector()), np.ones((4, 12, 16, 2), bool)
+    write_recording(tmp_path / "data/test", "a", frames, [(4 * FRAME_US, 1, 1, 6, 6, 0)])
+    report = bnn.report(network, tmp_path / "r", data=tmp_path / "data")
+    expected = bnn.evaluate(network, tmp_path / "data").classes
+    assert column(report, "classes", "AP (measured)", float) == [n.ap for n in expected]
+    assert "Detection" in report.sections
+
+
+def test_a_scenes_matrix_counts_its_pixels(tmp_path):
+    pixels, mask = landscape(16, 24)
+    write(tmp_path / "data/images/a.tif", pixels, NAMES)
+    write(tmp_path / "data/masks/a.tif", mask)
+    report = bnn.report(u_network(), tmp_path / "r", data=tmp_path / "data")
+    counts = np.unique(mask, return_counts=True)[1].tolist()
+    assert [n for n in column(report, "classes", "Count (counted)", int) if n] == counts
+    assert "Wrong samples" in report.missing
 
 
 def test_many_classes_and_mistakes_give_a_small_page(tmp_path):

@@ -51,7 +51,7 @@ def test_a_name_is_one_cell_of_csv_and_never_a_formula(name):
 def test_latex_prints_a_name_as_it_is(name):
     assert typeset(latex_text(name)) == legible(name).replace("\n", " ")
     latex = as_latex(Table("t", name, [Column(name)], [(name,)]))
-    assert len(latex.splitlines()) == 9, "a name cannot leave its row, or a comment"
+    assert len(latex.splitlines()) == 8, "a name cannot leave its row, or a comment"
 
 
 @pytest.mark.parametrize("name", [r"\input{other}", "5%", "a & b", "[2cm]"])
@@ -67,7 +67,7 @@ def test_only_what_does_not_show_is_changed():
 def test_both_files_say_how_a_figure_was_obtained():
     table = Table("t", "", [Column("Part"), Column("Used", Basis.ROUTED)], [("a", Share(0.125))])
     assert as_csv(table).decode("utf-8-sig") == '"Part","Used (routed)"\r\n"a",0.125\r\n'
-    assert "Part & Used \\\\\n & (routed) \\\\\n\\midrule\na & 12.50\\% \\\\\n" in as_latex(table)
+    assert "Part & Used \\\\\n & (routed) \\\\\n\\hline\na & 12.50\\% \\\\\n" in as_latex(table)
 
 
 @given(st.lists(st.floats(0, 1e18), min_size=1, max_size=4), st.booleans(), st.booleans())
