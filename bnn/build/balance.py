@@ -22,6 +22,7 @@ from bnn.plan.pipeline import Pipeline
 from bnn.plan.product import Product
 from bnn.plan.spec import PipelineSpec
 from bnn.plan.timing import Timing, sized
+from bnn.progress import watching
 
 MAX_STREAM_WIDTH = 8192
 """Simulators read and print no wider numbers."""
@@ -68,9 +69,8 @@ class Balancer:
         _check(graph, wishes)
         self._graph, self._wishes = graph, wishes
         self._draft = cache(partial(_draft, graph, wishes, {}))
-        self._sized = cache(
-            lambda budget, family: _sized(*self._draft(budget, family), budget, family)
-        )
+        self._rough = cache(self._estimate_roughly)
+        self._fifos: dict[tuple[str, int], tuple[tuple[int, ...], Timing]] = {}
 
     def choose(self, device: Device) -> Balanced:
         """With `cycles`, the smallest that meets them; with a device alone, the fastest that fits;
@@ -106,9 +106,19 @@ class Balancer:
             budget = budget * 7 // 8
         return [budget]
 
-    def _rough(self, budget: int, family: Family) -> Resources:
+    def _estimate_roughly(self, budget: int, family: Family) -> Resources:
         pipeline = self._draft(budget, family)[1]
         return estimate_pipeline(pipeline, [1] * len(pipeline.links), family)
+
+    def _sized(self, budget: int, family: Family) -> Balanced:
+        spec, pipeline = self._draft(budget, family)
+        # Sizing takes seconds, and families often agree on a draft.
+        if (key := (repr(spec), budget)) not in self._fifos:
+            with watching("Sizing the FIFOs"):
+                self._fifos[key] = sized(pipeline, budget)
+        depths, pace = self._fifos[key]
+        spec = replace(spec, depths=depths, settling=pace.settling)
+        return Balanced(spec, pipeline, pace, estimate_pipeline(pipeline, depths, family))
 
 
 def _check(graph: Graph, wishes: PipelineWishes) -> None:
@@ -136,12 +146,6 @@ def rising(least: int, most: int) -> Iterator[int]:
 
 def _lacking(used: Resources, device: Device) -> list[str]:
     return used.shortfalls(device, room_to_route=True)
-
-
-def _sized(spec: PipelineSpec, pipeline: Pipeline, budget: int, family: Family) -> Balanced:
-    depths, pace = sized(pipeline, budget)
-    spec = replace(spec, depths=depths, settling=pace.settling)
-    return Balanced(spec, pipeline, pace, estimate_pipeline(pipeline, depths, family))
 
 
 def _draft(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,7 +68,7 @@ class Product:
     def neurons(self) -> int:
         return len(self.weights)
 
-    @property
+    @cached_property
     def code(self) -> WeightCode:
         return WeightCode.of(self.weight_values)
 

@@ -129,14 +129,18 @@ class _Model:
                 f"Sizing the FIFOs would take more than the limit of {MAX_BEATS:,} beats. Build "
                 "for a part of the picture, with --tile."
             )
+        self._clocks = np.empty((2, sum(self.room)), np.int64)
 
     def run(self, depths: Sequence[int], paced: bool = True, spread: bool = False) -> _Run:
-        """A `paced` source starts each sample no sooner than the pace asks for it."""
+        """A `paced` source starts each sample no sooner than the pace asks for it.
+
+        Each run overwrites the one before, as fresh memory takes a while to map.
+        """
         # Numba takes a while to import, and the engine never needs it.
         from bnn.plan.handshakes import simulate
 
         offsets = np.cumsum([0, *self.room])
-        booked, taken = np.empty((2, offsets[-1]), np.int64)
+        booked, taken = self._clocks
         rounds = np.array([stage.rounds * self.samples for stage in self._pipeline.stages])
         wiring = (self._table, self._starts, rounds, self._ports, self._links, offsets)
         finished = simulate(*wiring, np.array(depths), self._cycles * paced, spread, booked, taken)
