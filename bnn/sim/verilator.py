@@ -14,6 +14,7 @@ from pathlib import Path
 from bnn.build.folder import Build
 from bnn.build.rom_contents import move_rom_contents
 from bnn.files import digest, recall, remember, write_file
+from bnn.progress import watching
 from bnn.sim.driver import Options, Simulator
 from bnn.tools import Tool
 
@@ -29,6 +30,8 @@ _FLAGS = (
     *("--x-initial", "unique"),
     *("-CFLAGS", "-std=c++20", "--prefix", "Vbench", "-o", _PROGRAM),
 )
+# Less C++ compiles sooner as one file than the two headers that a parallel build precompiles.
+_ONE_UNIT_BYTES = 6 * 2**20
 _MAKE_FLAGS = ("OPT_FAST=-O1", "OPT_GLOBAL=-O1", "CFG_CXXFLAGS_PCH_I=-include")
 
 
@@ -68,7 +71,10 @@ def compiled(work: Path, sources: Sequence[str], top: str, flags: Sequence[str] 
         uncached = [name for name in _LIBRARY if not _restore(toolchain, objects / name)]
         # Its makefiles call Python, which may not be on the PATH.
         arguments = [f"-j{os.cpu_count() or 1}", *_MAKE_FLAGS, f"PYTHON3={sys.executable}"]
-        Tool("Compiling the simulation", ("make", "-f", "Vbench.mk")).run(arguments, objects)
+        if sum(file.stat().st_size for file in objects.glob("*.cpp")) < _ONE_UNIT_BYTES:
+            arguments.append("VM_PARALLEL_BUILDS=0")
+        with watching("Compiling the simulation"):
+            Tool("Compiling the simulation", ("make", "-f", "Vbench.mk")).run(arguments, objects)
         for name in uncached:
             _remember(toolchain, objects / name)
         _remember(design, objects / _PROGRAM)
