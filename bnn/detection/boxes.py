@@ -46,8 +46,12 @@ def sides(corners: np.ndarray) -> np.ndarray:
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The intersection over union of each of the `first` boxes with each of the `second`."""
-    starts = np.maximum(first[:, None, :2], second[:, :2])
-    shared = (np.minimum(first[:, None, 2:], second[:, 2:]) - starts).clip(0).prod(axis=-1)
+    widths, heights = (
+        np.minimum.outer(first[:, 2 + axis], second[:, 2 + axis])
+        - np.maximum.outer(first[:, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    shared = widths.clip(0) * heights.clip(0)
     return shared / (sides(first).prod(axis=-1)[:, None] + sides(second).prod(axis=-1) - shared)
 
 
@@ -56,10 +60,16 @@ def suppress(boxes: Boxes, overlap: float) -> Boxes:
 
     Of equal scores, the earlier box counts as the better.
     """
-    left, kept = np.argsort(-boxes.scores, kind="stable"), list[int]()
-    while len(left) and len(kept) < MAX_BOXES:
-        best, left = left[0], left[1:]
-        kept.append(best)
-        apart = overlaps(boxes.corners[best, None], boxes.corners[left])[0] <= overlap
-        left = left[apart | (boxes.labels[left] != boxes.labels[best])]
-    return boxes[np.array(kept, np.int64)]
+    order, kept = np.argsort(-boxes.scores, kind="stable"), np.zeros(0, np.int64)
+    # A block at a time, as the worse boxes are seldom reached.
+    for start in range(0, len(order), MAX_BOXES):
+        rivals = np.r_[kept, order[start : start + MAX_BOXES]]
+        judged, new = boxes[rivals], boxes[rivals[len(kept) :]]
+        apart = overlaps(new.corners, judged.corners) <= overlap
+        apart |= new.labels[:, None] != judged.labels
+        stays = np.arange(len(rivals)) < len(kept)
+        for place, suits in enumerate(apart, len(kept)):
+            stays[place] = suits[stays].all()
+        if len(kept := rivals[stays]) >= MAX_BOXES:
+            break
+    return boxes[kept[:MAX_BOXES]]
