@@ -15,6 +15,7 @@ from bnn.api.summary import Summary, summarise
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph, raw
+from bnn.progress import counted
 
 if TYPE_CHECKING:
     from bnn.data import Batch, DataLike, Split
@@ -110,7 +111,8 @@ def evaluate_samples(
     split = held_out(data, graph, label)
     step = max(1, _CHUNK_SCORES // graph.classes)
     chunks = np.split(split.x, range(step, len(split), step))
-    predicted = np.concatenate([network.predict(chunk).ravel() for chunk in chunks])
+    shown = counted(chunks, "Batches scored")
+    predicted = np.concatenate([network.predict(chunk).ravel() for chunk in shown])
     names = graph.label_names
     result = compare(split.y, predicted, names, _clipped(graph, [split.x], split.columns))
     activity = network.activity(split.x) if graph.spiking else {}

@@ -30,7 +30,7 @@ from bnn.files import StrPath, write_file
 from bnn.host.protocol import USUAL_BAUD
 from bnn.network import Graph
 from bnn.network.raw import shaped_batch
-from bnn.progress import note
+from bnn.progress import counted, note
 
 TRAINED_ON = "trained_on"
 """The note that holds the `fingerprint` of each training recording."""
@@ -91,7 +91,7 @@ def detect(
     frames, ends = _frames(network.graph, recording)
     found, shown = list[FrameBoxes](), None
     with _running(network, port, baud, timeout) as stream:
-        for index, frame in enumerate(islice(frames, count)):
+        for index, frame in enumerate(counted(islice(frames, count), "Frames")):
             boxes = decoder.boxes(stream.step(frame), min_score)
             end = ends[index] if ends else None
             found.append(FrameBoxes(index, end, _listed(boxes, decoder.names)))

@@ -13,6 +13,7 @@ from bnn.build.devices import DEVICES, SPRAM_DEPTH, SPRAM_WIDTH, Device, find_de
 from bnn.build.spiking_lanes import LaneChooser
 from bnn.network import dense_chain
 from bnn.pack.shape import ceil_div
+from bnn.progress import counted
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ def fit(
     else:
         fit_on = partial(_pipeline_fit, Balancer(graph, PipelineWishes(cycles)), graph.macs)
     asked = [find_device(device)] if device else DEVICES
-    results = [fit_on(each.within(max_luts, max_brams)) for each in asked]
+    results = [fit_on(each.within(max_luts, max_brams)) for each in counted(asked, "Devices")]
     if all(result.fits for result in results):
         return results
-    others = [fit_on(each.within(max_luts, max_brams)) for each in DEVICES] if device else results
+    tried = (each.within(max_luts, max_brams) for each in counted(DEVICES, "Other devices"))
+    others = [*map(fit_on, tried)] if device else results
     roomy = [each for each, result in zip(DEVICES, others, strict=True) if result.fits]
     return [
         result

@@ -17,6 +17,7 @@ from bnn.build.templating import render
 from bnn.files import recall, remember
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.spec import PipelineSpec
+from bnn.progress import counted
 from bnn.rtl.pipeline.core import Entity
 
 _PLACEHOLDER = "bnn_stage_placeholder"
@@ -33,7 +34,7 @@ def entity_names(pipeline: Pipeline, name: str) -> list[str]:
 def pipeline_hdl(pipeline: Pipeline, spec: PipelineSpec, name: str, suffix: str) -> str:
     """One file, with each stage before the top level that joins them."""
     names, texts = entity_names(pipeline, name), []
-    for number, own in enumerate(names):
+    for number, own in enumerate(counted(names, "Stages converted")):
         entity = Entity.of(pipeline, number, spec.depths, spec.stream_width)
         texts.append(_converted(entity, suffix).replace(_PLACEHOLDER, own))
     stages = [

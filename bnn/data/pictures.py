@@ -14,7 +14,7 @@ from bnn.data.cells import listed
 from bnn.data.dataset import check_size
 from bnn.data.folders import PARTS, numbers_by_value, visible
 from bnn.errors import BnnError
-from bnn.progress import note
+from bnn.progress import counted, note
 
 MAX_PIXELS = 64_000_000
 
@@ -76,7 +76,9 @@ def read_class_folders(
     for part, classes in files.items():
         paths = [path for paths in classes.values() for path in paths]
         check_size("Its pictures", (len(paths), *size, channels or 3), 1)
-        x = np.stack([read_picture(path, size, channels or 3) for path in paths])
+        x = np.stack(
+            [read_picture(path, size, channels or 3) for path in counted(paths, "Pictures read")]
+        )
         labels = [places[name] for name in classes]
         parts[part] = x, np.repeat(labels, [len(paths) for paths in classes.values()])
     if channels != 3 and all((x == x[..., :1]).all() for x, _ in parts.values()):

@@ -24,7 +24,7 @@ from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph
 from bnn.network.raw import checked_batch, shaped_batch
-from bnn.progress import note
+from bnn.progress import counted, note
 from bnn.vision.framing import SIDE
 
 
@@ -47,7 +47,7 @@ def read_batches(paths: Sequence[StrPath], graph: Graph) -> list[Batch]:
     """A batch for each picture, `.npy` file, table and recording. Free sizes may differ."""
     if not paths:
         raise BnnError("There is nothing to read. Give pictures, tables, recordings or .npy files.")
-    batches = [_read_file(Path(path), graph) for path in paths]
+    batches = [_read_file(Path(path), graph) for path in counted(paths, "Files read")]
     layer = graph.input
     scaled = not layer.clips and layer.raw_range is None and 0 < layer.thresholds.max() < 1
     if scaled and any(batch.rows is None for batch in batches):

@@ -15,6 +15,7 @@ from bnn.detection.decoding import Decoder
 from bnn.detection.scoring import DetectionEvaluation, mean_precision
 from bnn.errors import BnnError
 from bnn.files import digest
+from bnn.progress import counted
 
 # SSD's: boxes of less add next to nothing to the mAP.
 SCORED_FROM = 0.01
@@ -66,7 +67,7 @@ def score_scenes(
 ) -> DetectionEvaluation:
     """Each recording is one clip, of which every frame is run and the labelled ones are scored."""
     truths, found = list[Boxes](), list[Boxes]()
-    for scene in scenes:
+    for scene in counted(scenes, "Recordings scored"):
         labelled = labelled_frames(scene, clips, decoder)
         truths += labelled.values()
         stream.clear()

@@ -28,6 +28,7 @@ from bnn.plan.designs import reply_beats, reply_values, sample_packets
 from bnn.plan.packets import has_label
 from bnn.plan.spiking.packets import frame_packet
 from bnn.plan.spiking.spec import SpikingSpec
+from bnn.progress import counted
 
 _EMPTY = (
     "The engine on {} is empty: no network is loaded, or the last load was cut off. "
@@ -100,7 +101,7 @@ class Client:
         samples = sample_packets(graph, raw, self.spec)
         shapes = {name: graph.tensors[name].sizes for name in graph.outputs}
         outputs = {name: np.empty((len(samples), *shapes[name]), np.int64) for name in shapes}
-        for n, sample in enumerate(samples):
+        for n, sample in enumerate(counted(samples, "Samples run")):
             for name, values in self._values(graph, sample).items():
                 outputs[name][n] = values.reshape(shapes[name])
         return outputs
@@ -111,7 +112,7 @@ class Client:
         clips = checked_batch(graph.input, raw)
         shapes = {name: (*clips.shape[:2], *graph.tensors[name].sizes) for name in graph.outputs}
         outputs = {name: np.empty(shape, np.int64) for name, shape in shapes.items()}
-        for place in np.ndindex(clips.shape[:2]):
+        for place in counted([*np.ndindex(clips.shape[:2])], "Frames run"):
             if not place[1]:
                 self.clear()
             for name, values in self.step(clips[place]).items():

@@ -11,6 +11,7 @@ import numpy as np
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.plan.tiles import plan_tiles, scene_sizes
+from bnn.progress import counted
 from bnn.raster.scenes import UNLABELLED
 
 Read = Callable[[tuple[slice, slice]], np.ndarray]
@@ -51,7 +52,7 @@ class Labeller:
     def _by_pixel(self, size: tuple[int, ...], read: Read) -> Iterator[np.ndarray]:
         (height, width), score = size, self.scorer(self.graph)
         step = max(1, _PIXELS_A_BATCH // width)
-        for top in range(0, height, step):
+        for top in counted(range(0, height, step), "Strips"):
             pixels = read((slice(top, min(top + step, height)), slice(0, width)))
             rows = filled(pixels, pixels.shape[:2], self.fill).reshape(-1, len(self.fill))
             labels = score(rows).argmax(axis=-1).reshape(pixels.shape[:2])
@@ -70,7 +71,7 @@ class Labeller:
         score, (height, width) = self.scorer(tiling.graph), size
         waiting: dict[int, np.ndarray] = {}
         done = 0
-        for row in tiling.spans[0]:
+        for row in counted(tiling.spans[0], "Rows of tiles"):
             strip = np.empty((tile[0], padded[1]), np.int16)
             rows, columns = (
                 slice(row.start, min(row.start + tile[0], height)),

@@ -12,6 +12,7 @@ from bnn.build.script import Script
 from bnn.errors import BnnError
 from bnn.files import write_file
 from bnn.pack.spec import EngineSpec
+from bnn.progress import watching
 from bnn.sim.trace import Trace, read_trace
 from bnn.tools import first_error
 
@@ -68,7 +69,8 @@ class Simulator:
             work = Path(folder)
             (work / STIMULUS).write_text(script.stimulus_text(), "ascii")
             (work / TRACE).touch()
-            log = self.run(build, work, options)
+            with watching("Packets sent", _counter(work / TRACE), len(script.expected)):
+                log = self.run(build, work, options)
             if options.waveform and (work / WAVEFORM).exists():
                 write_file(options.waveform, (work / WAVEFORM).read_bytes())
             # A crash may leave the last line unfinished.
@@ -76,3 +78,18 @@ class Simulator:
         if not trace.ended:
             raise BnnError(f"{self.name} stopped early: {first_error(log)}")
         return trace
+
+
+def _counter(trace: Path) -> Callable[[], int]:
+    """Counts the packets that a growing trace tells of, and reads no line twice."""
+    count = place = 0
+
+    def sent() -> int:
+        nonlocal count, place
+        with trace.open("rb") as file:
+            file.seek(place)
+            lines = file.read().rpartition(b"\n")[0]
+        count, place = count + (b"\n" + lines).count(b"\nin "), place + len(lines)
+        return count
+
+    return sent

@@ -12,6 +12,7 @@ from pathlib import Path
 from bnn.build.devices import Device
 from bnn.build.names import network_entity
 from bnn.files import digest, recall, remember
+from bnn.progress import counted
 from bnn.synth.toolchain import need_tool
 from bnn.synth.yosys import Synthesis, flow_for, run_yosys
 
@@ -43,6 +44,7 @@ def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Syn
 
     largest_first = sorted(set(texts.values()), key=len, reverse=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = dict(zip(largest_first, pool.map(cells, largest_first), strict=True))
+        found = pool.map(cells, largest_first)
+        results = {text: next(found) for text in counted(largest_first, "Stages synthesised")}
     each = {name: results[text] for name, text in texts.items()}
     return Synthesis(flow, each | {top: sum(each.values(), Counter())}, version)

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from bnn.backend import keras, tf
-from bnn.progress import note
+from bnn.progress import counted, note
 from bnn.train import encoding, models, variables
 from bnn.train.checkpoint import State
 from bnn.train.history import History, entry, is_recorded, validated_rows
@@ -121,7 +121,7 @@ def _run_step(job: Job, step: _Step, lessons: Lessons, saved: State | None) -> N
         stop = min((epoch + 1) * job.batches_per_epoch, batches.stop)
         lesson = lessons.epoch(epoch)
         losses = []
-        for number in range(done, stop):
+        for number in counted(range(done, stop), f"Batches of epoch {epoch + 1}"):
             if step.bitwise and (number - batches.start) % _BATCHES_BETWEEN_SPARSITY_FIXES == 0:
                 variables.restore_sparsity(model, recipe, job.plan)
             batch, taught = lesson(number % job.batches_per_epoch)

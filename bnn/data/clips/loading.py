@@ -19,7 +19,7 @@ from bnn.data.dataset import UNLABELLED, Dataset, Split, check_size
 from bnn.data.folders import naming, numbers_by_value
 from bnn.errors import BnnError
 from bnn.files import StrPath
-from bnn.progress import note
+from bnn.progress import counted, note
 
 _MUCH = 1.25
 SUFFIXES = ", ".join(EVENT_SUFFIXES + SOUND_SUFFIXES[:1])
@@ -77,7 +77,7 @@ def read_clips(paths: Sequence[Path], settings: ClipSettings) -> np.ndarray:
     dtype = np.dtype(np.uint8 if settings.kind == EVENTS else np.float32)
     check_size("The clips", shape, dtype.itemsize)
     clips, long = np.empty(shape, dtype), 0
-    for index, path in enumerate(paths):
+    for index, path in enumerate(counted(paths, "Recordings read")):
         with naming(path):
             clips[index], is_long = _read_clip(path, settings)
         long += is_long
@@ -108,7 +108,7 @@ def _fitted_to(paths: list[Path], settings: ClipSettings) -> ClipSettings:
     if settings.size:
         return settings
     extents = []
-    for path in paths:
+    for path in counted(paths, "Recordings measured"):
         with naming(path):
             extents.append(open_events(path).extent())
     return replace(settings, size=tuple(np.max(extents, axis=0).tolist()))

@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from bnn.backend import tf
-from bnn.progress import note
+from bnn.progress import counted, note
 from bnn.train.checkpoint import Checkpoint, State
 from bnn.train.history import History, entry, is_recorded
 from bnn.train.job import SECONDS_BETWEEN_NOTES, fitting_batch_size
@@ -78,7 +78,8 @@ def fit(
     for epoch in range(done + 1, recipe.epochs + 1):
         rng = np.random.default_rng([recipe.seed, epoch])
         order = rng.permutation(len(objective))[: batches * size].reshape(batches, size)
-        loss = np.mean([learner.learn(*objective.batch(rows, rng)) for rows in order])
+        shown = counted(order, f"Batches of epoch {epoch}")
+        loss = np.mean([learner.learn(*objective.batch(rows, rng)) for rows in shown])
         validation = {}
         if is_recorded(epoch, recipe.epochs):
             validation = objective.validate(model.outputs)
