@@ -12,10 +12,9 @@ import numpy as np
 from bnn.api.detecting import TRAINED_ON, unseen
 from bnn.api.network import Network
 from bnn.data import ClipSettings
-from bnn.data.clips.events import open_events
+from bnn.data.clips.events import common_extent
 from bnn.data.clips.gen1 import Scene, read_scenes
 from bnn.data.clips.settings import EVENTS
-from bnn.data.folders import naming
 from bnn.detection.decoding import decoder_of
 from bnn.detection.excerpts import Excerpts
 from bnn.detection.labels import fingerprint, labelled_frames, need_labels, score_scenes
@@ -128,13 +127,8 @@ def _splits(recipe: Recipe, data: object) -> dict[str, list[Scene]]:
 
 
 def _clip_settings(recipe: Recipe, splits: dict[str, list[Scene]]) -> ClipSettings:
-    if recipe.clips.size:
-        return recipe.clips.completed(EVENTS)
-    sizes = []
-    for scene in (scene for scenes in splits.values() for scene in scenes):
-        with naming(scene.path):
-            sizes.append(open_events(scene.path).extent())
-    return recipe.clips.completed(EVENTS, size=np.max(sizes, axis=0).tolist())
+    paths = [scene.path for scenes in splits.values() for scene in scenes]
+    return recipe.clips.completed(EVENTS, size=recipe.clips.size or common_extent(paths))
 
 
 def _numbered_classes(splits: dict[str, list[Scene]]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from bnn.data.dataset import check_size
 from bnn.data.folders import naming
 from bnn.errors import BnnError
 from bnn.files import StrPath
+from bnn.progress import counted
 
 _DECODERS = {
     ".bin": nmnist.decode,
@@ -76,6 +77,16 @@ def open_events(path: Path) -> EventFile:
     if not path.stat().st_size:
         raise BnnError("It is empty. Record it again.")
     return EventFile(path, *_DECODERS[path.suffix.lower()](path))
+
+
+def common_extent(paths: Sequence[Path]) -> Size:
+    """The least frame that holds each of these recordings."""
+    extents = []
+    for path in counted(paths, "Recordings measured"):
+        with naming(path):
+            extents.append(open_events(path).extent())
+    heights, widths = zip(*extents, strict=True)
+    return max(heights), max(widths)
 
 
 def read_events(path: StrPath) -> np.ndarray:

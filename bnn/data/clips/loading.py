@@ -11,7 +11,7 @@ import numpy as np
 from bnn.data import built_in
 from bnn.data.arrays import read_npz
 from bnn.data.clips.audio import SOUND_SUFFIXES, read_sound, sound_clip
-from bnn.data.clips.events import EVENT_SUFFIXES, open_events
+from bnn.data.clips.events import EVENT_SUFFIXES, common_extent, open_events
 from bnn.data.clips.frames import check_sensor, event_clip
 from bnn.data.clips.listing import Entry, kind_of, labelled, recordings_in
 from bnn.data.clips.settings import AUDIO, EVENTS, ClipSettings
@@ -105,13 +105,7 @@ def _fitted_to(paths: list[Path], settings: ClipSettings) -> ClipSettings:
     if settings.kind == AUDIO:
         with naming(paths[0]):
             return settings.completed(AUDIO, sample_rate=read_sound(paths[0])[1])
-    if settings.size:
-        return settings
-    extents = []
-    for path in counted(paths, "Recordings measured"):
-        with naming(path):
-            extents.append(open_events(path).extent())
-    return replace(settings, size=tuple(np.max(extents, axis=0).tolist()))
+    return replace(settings, size=settings.size or common_extent(paths))
 
 
 def _described(data: Dataset, settings: ClipSettings) -> Dataset:
