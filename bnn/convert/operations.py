@@ -240,5 +240,4 @@ def _with_own_padding(
 
 
 def _window_fields(window: Window) -> dict[str, tuple[int, ...]]:
-    padding = tuple(amount for pair in window.padding for amount in pair)
-    return {"stride": window.stride, "dilation": window.dilation, "padding": padding}
+    return {"stride": window.stride, "dilation": window.dilation, "padding": window.flat_padding}

@@ -30,8 +30,7 @@ def read_digit(path: Path, graph: Graph) -> np.ndarray:
     picture = read_grey(path)
     if picture.shape == (SIDE, SIDE) and np.median(picture) < _BLACK and picture.max() > 127:
         return picture
-    recipe = graph.notes.get("recipe")
-    knows_scenes = isinstance(recipe, dict) and bool(recipe.get("scenes"))
+    knows_scenes = provenance.knows_scenes(graph)
     digit = vision.find_digit(vision.as_frame(picture), straighten=knows_scenes)
     if not digit.any() and picture.shape == (_VGA.height, _VGA.width):
         # A picture of just this size is taken as a frame, and gets no margin as others do.

@@ -81,6 +81,12 @@ def source_name(graph: Graph) -> str:
     return str(_record(graph).get("name"))
 
 
+def knows_scenes(graph: Graph) -> bool:
+    """Whether the network was trained on digits as the camera's front end gives them."""
+    recipe = graph.notes.get("recipe")
+    return isinstance(recipe, dict) and bool(recipe.get("scenes"))
+
+
 def _record(graph: Graph) -> dict[str, Any]:
     record = graph.notes.get(NOTES_KEY)
     return record if isinstance(record, dict) else {}

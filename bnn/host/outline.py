@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bnn.data.provenance import NOTES_KEY, source_name
+from bnn.data.provenance import NOTES_KEY, knows_scenes, source_name
 from bnn.files import digest
 from bnn.network import (
     BINARY,
@@ -55,9 +55,8 @@ def engine_outlines(graph: Graph) -> list[dict[str, Any]]:
 
 def pipeline_outlines(graph: Graph) -> list[dict[str, Any]]:
     """Unlike the engine, a pipeline folds no layer into its input."""
-    recipe = graph.notes.get("recipe")
     outline = _for_inference(_outline(graph, graph.input)) | {
-        "scenes": isinstance(recipe, dict) and bool(recipe.get("scenes")),
+        "scenes": knows_scenes(graph),
         "outputs": [[name, graph.tensors[name].shape] for name in graph.outputs],
     }
     if graph.spiking:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bnn.data import built_in
 from bnn.data.cells import listed
+from bnn.data.dataset import UNLABELLED
 from bnn.data.dividing import unit_codes, whole_units
 from bnn.data.holdout import TEST_SHARE
 from bnn.data.sources import naming
@@ -19,7 +20,7 @@ from bnn.network import Graph
 from bnn.progress import note
 from bnn.raster.pairs import find_pairs, holds_pairs
 from bnn.raster.record import Record, record_of
-from bnn.raster.scenes import MAX_CODE, UNLABELLED, Scene, read_scenes
+from bnn.raster.scenes import MAX_CODE, Scene, read_scenes
 from bnn.raster.settings import RasterSettings
 from bnn.raster.units import check_unit
 

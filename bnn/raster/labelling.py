@@ -8,11 +8,11 @@ from itertools import islice
 
 import numpy as np
 
+from bnn.data.dataset import UNLABELLED
 from bnn.errors import BnnError
 from bnn.network import Graph
 from bnn.plan.tiles import plan_tiles, scene_sizes
 from bnn.progress import counted
-from bnn.raster.scenes import UNLABELLED
 
 Read = Callable[[tuple[slice, slice]], np.ndarray]
 """The pixels of a window that lies within the scene, with NaN for no data."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bnn.data import Split
+from bnn.data.dataset import UNLABELLED
 from bnn.errors import BnnError
 from bnn.raster import reading
 from bnn.raster.bands import Band
@@ -19,7 +20,6 @@ from bnn.raster.settings import RasterSettings
 
 MAX_BYTES = 8 * 2**30
 MAX_CODE = 254
-UNLABELLED = -1
 _MOST_OFFSET_PIXELS = 0.1
 
 Box = tuple[int, int, int, int]
