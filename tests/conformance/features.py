@@ -80,7 +80,7 @@ def two_outputs():
 
 
 def wide_sums():
-    return Net((6,), ValueSet(0, 3 << 16, 1 << 16)).dense(3, signed(16), THIS).scores()
+    return Net((6,), ValueSet(0, 3 << 18, 1 << 18)).dense(3, signed(16), THIS).scores()
 
 
 def wide_inputs():
