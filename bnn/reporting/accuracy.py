@@ -12,7 +12,7 @@ from bnn.detection.scoring import DetectionEvaluation
 from bnn.network import Graph
 from bnn.reporting.document import Block, Figure, Gallery, Section, WrongSample
 from bnn.reporting.likeness import drawing_note, likeness
-from bnn.reporting.tables import Basis, Column, Matrix, Share, Table
+from bnn.reporting.tables import Basis, Cell, Column, Matrix, Share, Table
 
 if TYPE_CHECKING:
     from bnn.api.evaluation import Evaluation
@@ -104,7 +104,7 @@ def _matrix(result: Evaluation) -> Matrix:
             "mistakes.csv has all."
         )
     columns = [Column("Class"), *(Column(seen[n].name, Basis.MEASURED) for n in labels)]
-    rows = [(seen[row].name, *(counts[row, column] for column in labels)) for row in labels]
+    rows: list[list[Cell]] = [[seen[row].name, *(counts[row, n] for n in labels)] for row in labels]
     return Matrix("confusion", caption, columns, rows)
 
 
@@ -120,5 +120,7 @@ def _classes(result: Evaluation) -> Table:
         Column("Count", Basis.COUNTED),
         *(Column(n, Basis.MEASURED, bar=n == "F1") for n in ("Precision", "Recall", "F1", "IoU")),
     )
-    rows = [(n.name, n.count, *map(Share, (n.precision, n.recall, n.f1, n.iou))) for n in seen]
+    rows: list[list[Cell]] = [
+        [n.name, n.count, *map(Share, (n.precision, n.recall, n.f1, n.iou))] for n in seen
+    ]
     return Table("classes", f"{caption}.", columns, rows, _LISTED_CLASSES)

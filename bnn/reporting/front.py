@@ -54,7 +54,7 @@ def sweep_parts(sweep: Sweep) -> list[Part]:
 def _front(sweep: Sweep, front: Numbered, beaten: Numbered, failed: Numbered) -> Section:
     if not front:
         return Section("Pareto front", [f"No point was finished on {sweep.device}."])
-    pairs = [("luts", sweep.throughput)]
+    pairs: list[tuple[str, str]] = [("luts", sweep.throughput)]
     if any(point.validation_accuracy is not None for _, point in front):
         pairs += [(x, "validation_accuracy") for x in pairs[0]]
     goals = "validation accuracy, " * (len(pairs) > 1) + "throughput and LUTs"

@@ -33,7 +33,7 @@ def speed_figures(build: Build, run: SimulationResult | None) -> Section:
         Figure("Latency, cycles", pace.latency_cycles, basis),
     ]
     if run:
-        samples = f"of {run.count:,} {'synthetic ' * run.synthetic}samples"
+        samples = f"of {run.count:,} {'synthetic ' * run.synthetic}sample{'s' * (run.count > 1)}"
         figures.append(Figure("Mismatches", run.mismatches, basis, samples))
     return Section("Speed", [], figures)
 

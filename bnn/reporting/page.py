@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import jinja2
 
 from bnn.reporting.document import Page
@@ -9,6 +11,11 @@ from bnn.reporting.tables import Basis, Share, cell_text
 
 
 def as_html(page: Page) -> str:
+    return _template().render(page=page)
+
+
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bnn.reporting"),
         autoescape=True,
@@ -18,7 +25,7 @@ def as_html(page: Page) -> str:
     )
     environment.filters |= {"text": cell_text, "share": Share, "kind": _kind}
     environment.tests["basis"] = lambda cell: isinstance(cell, Basis)
-    return environment.get_template("page.html.j2").render(page=page)
+    return environment.get_template("page.html.j2")
 
 
 def _kind(block: object) -> str:

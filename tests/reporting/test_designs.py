@@ -1,6 +1,7 @@
 """Builds and sweeps."""
 
 import json
+import shutil
 
 import pytest
 
@@ -55,9 +56,12 @@ def test_routed_figures_are_the_tools(engine, tmp_path, monkeypatch):
     assert {"yosys", "nextpnr-ice40"} <= set(column(report, "tools", "Tool"))
 
 
-def test_a_design_that_does_not_fit_still_gets_its_page(tmp_path, capsys):
+def test_a_design_that_does_not_fit_still_gets_its_page(engine, tmp_path, capsys):
     fpga_tool("yosys")
-    folder = make_build(tmp_path / "big", random_graph([512, 256, 3]), "2x8").folder
+    folder = shutil.copytree(engine, tmp_path / "big")
+    manifest = json.loads((folder / MANIFEST).read_text())
+    manifest["engine"]["banks"] = [2**16]
+    (folder / MANIFEST).write_text(json.dumps(manifest))
     with pytest.raises(SystemExit, match="1"):
         main(["report", str(folder), "--device", "ice40-up5k", "-o", str(tmp_path / "r.html")])
     assert "does not fit" in capsys.readouterr().err
