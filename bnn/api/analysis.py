@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -135,6 +136,13 @@ def predict(network: NetworkLike, files: StrPath | Sequence[StrPath]) -> Predict
         predictions_by(network.outputs, network.graph, batches),
         _clipped(network.graph, [batch.x for batch in batches], batches[0].columns),
     )
+
+
+def are_scenes(network: NetworkLike, files: Sequence[Path]) -> bool:
+    from bnn.raster.reading import is_tiff
+    from bnn.raster.record import takes_scenes
+
+    return all(map(is_tiff, files)) and takes_scenes(load(network).graph)
 
 
 def _is_spatial(graph: Graph) -> bool:

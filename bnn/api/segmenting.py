@@ -22,7 +22,7 @@ from bnn.progress import working
 from bnn.raster import reading
 from bnn.raster.bands import Band
 from bnn.raster.labelling import Labeller
-from bnn.raster.record import record_of, takes_scenes
+from bnn.raster.record import record_of
 from bnn.raster.scenes import Scene
 from bnn.raster.settings import RasterSettings
 from bnn.raster.units import check_unit
@@ -120,10 +120,6 @@ def segment(
     label, clipped = int(counts[1:].argmax()), clipped_bands(graph.input, used, overview)
     figures = (counts[1:].tolist(), int(counts[0]), list(map(str, used)), clipped)
     return Segmented(str(path), label, graph.class_name(label), *figures, detections, written)
-
-
-def are_scenes(network: NetworkLike, files: Sequence[Path]) -> bool:
-    return all(map(reading.is_tiff, files)) and takes_scenes(load(network).graph)
 
 
 def evaluate_scenes(graph: Graph, scenes: Sequence[Scene]) -> Evaluation:

@@ -65,7 +65,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Classify pictures, tables, recordings or arrays, or label every pixel of a scene."""
-    from bnn.api.segmenting import are_scenes
+    from bnn.api.analysis import are_scenes
 
     given: dict[str, Any] = {"output": output, "detect": detect, "min_pixels": min_pixels}
     given |= {"bands": bands, "sensor": sensor}
