@@ -74,7 +74,10 @@ class Run:
     def add_network(self, label: str, network: Network, **accuracies: float | None) -> str:
         """`network.name` is the stem of its file. Gives a line on what is left to try."""
         graph, stem = network.graph, network.name
-        found = list(designs(label, graph, self.space))
+        # Different entries of the lists can come to the same design.
+        found = list({point.design: point for point in designs(label, graph, self.space)}.values())
+        if not any(point.basis for point in found):
+            raise BnnError(found[0].cause)
         found = pruned(found, self.limit) if self.space.prune else found
         self._files[f"{stem}.bnn"] = content = storage.to_bytes(graph)
         self._points[stem] = points = [
@@ -109,7 +112,7 @@ class Run:
             if point.status == "waiting":
                 return None
             misfits.append(point)
-        nearest = min(misfits, key=lambda point: (point.brams, point.luts))
+        nearest = min(misfits, key=lambda point: (not point.basis, point.brams, point.luts))
         cause = f"Not trained, as no design is possible. Of the {nearest.design}: {nearest.cause}"
         return replace(nearest, design=_EVERY_DESIGN, cause=cause)
 

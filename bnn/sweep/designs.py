@@ -162,6 +162,8 @@ def _point(
             settled, cycles, used = choose(find_device(space.budget.family.name))
         except BnnError:
             return misfit
+    except BnnError as error:
+        return Point(network, _describe(asked), "pruned", str(error))
     others = place | {"activity": space.activity, "tile": space.tile}
     options = asked | settled | {key: value for key, value in others.items() if value is not None}
     return _estimated(Point(network, _describe(options), "waiting", options=options), cycles, used)

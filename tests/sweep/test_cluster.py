@@ -51,6 +51,16 @@ def test_a_cluster_gives_the_local_results_whatever_is_killed(net, tools, tmp_pa
             assert sweep.result().points == local.points
             assert len(tools.runs) == before + len(LANES) + 1
 
+            with tools.held_after(0):
+                before = len(tools.runs)
+                sweep = background.submit(
+                    bnn.explore, net, tmp_path / "cut", **remote | {"count": 2}
+                )
+                wait_until(lambda: len(tools.runs) > before or sweep.done())
+                psutil.Process(client.run_on_scheduler(os.getpid)).kill()
+                with pytest.raises(bnn.BnnError, match="The scheduler went away"):
+                    sweep.result()
+
 
 def resume_a_killed_client(net, tools, tmp_path, monkeypatch, client, remote, local):
     before, home = len(tools.runs), tmp_path / "client"

@@ -127,6 +127,7 @@ def test_a_family_trains_each_possible_network_once(net, tmp_path):
     [
         ("--device z80", "no device"),
         ("--lanes 100", "100 lanes"),
+        ("--shape 4x16 --lanes 128", "has 64 lanes"),
         ("--lanes many", "not numbers"),
         ("--cycles 0", "impossible"),
         ("--cycles nan", "impossible"),
