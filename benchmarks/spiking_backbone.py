@@ -21,7 +21,7 @@ from benchmarks import spiking_networks as networks
 from benchmarks.tables import row
 
 USUAL, QUIET = 0.32, 0.05
-CASES = {"backbone": (networks.backbone, 4), "keyword": (networks.keyword, 2)}
+CASES = {"backbone": (networks.backbone, 12), "keyword": (networks.keyword, 2)}
 
 
 def write(folder):

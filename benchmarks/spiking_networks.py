@@ -11,6 +11,8 @@ import numpy as np
 from bnn.network import SPIKES, Conv, Graph, Input, Neurons, Pool, ValueSet, reference
 
 Q8_8, ONE = ValueSet(-(2**15), 2**15 - 1), 256
+# The first frames start from rest, and differ from the rest of a long clip.
+_SETTLING = 5
 # Channels, window and stride.
 BACKBONE = [(32, 4, 4), (32, 3, 1), (32, 3, 1), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 1)]
 BACKBONE += [(128, 3, 2)] * 4
@@ -20,7 +22,7 @@ KEYWORD = [(48, 3, 1), (48, 3, 1), (96, 3, 1), (35, 1, 1)]
 def backbone(activity=0.32):
     """The small 32-ST-VGG on binary frames of 304 x 240, with its six maps as outputs."""
     first = Input("input", (), (240, 304, 2), [[0.5]], values=SPIKES, clips=True)
-    graph = stack(first, BACKBONE, activity, 4)
+    graph = stack(first, BACKBONE, activity, _SETTLING + 3)
     return replace(graph, outputs=tuple(f"spikes{n}" for n in (5, 7, 8, 9, 10, 11)))
 
 
@@ -57,7 +59,7 @@ def stack(first, sizes, activity, count):
         conv = Conv(f"conv{number}", (layers[-1].name,), weights, Q8_8, *geometry)
         neurons, x = _tuned(f"spikes{number}", conv, reference.apply(conv, x), activity)
         layers += [conv, neurons]
-        shares[neurons.name] = round(float(x.mean()), 4)
+        shares[neurons.name] = round(float(x[_SETTLING * (count > _SETTLING) :].mean()), 4)
     return Graph(tuple(layers), (layers[-1].name,), notes={"activity": shares})
 
 
@@ -72,5 +74,7 @@ def _tuned(name, conv, sums, activity):
         for frame in sums:
             fired, potentials = reference.update(layer, frame[None], potentials)
             spikes.append(fired[0])
-        low, high = (middle, high) if np.mean(spikes) < activity else (low, middle)
+        low, high = (
+            (middle, high) if np.mean(spikes[_SETTLING:] or spikes) < activity else (low, middle)
+        )
     return layer, np.stack(spikes)

@@ -25,8 +25,8 @@ class ClipRun:
 def check_clips(
     build: Build, clips: np.ndarray, simulator: Simulator, options: Options
 ) -> tuple[Outcome, ClipRun]:
-    """A clip's `values` are the first output's totals, and then the label. The pace is the mean
-    from a frame's reply to the next, and the latency the longest of a clip's first frame."""
+    """A clip's `values` are the first output's totals, and then the label. The pace is the slower
+    of the frames' and the replies', and the latency the longest of a clip's first frame."""
     graph, script, frames = build.graph, Script(build.spec), clips.shape[1]
     script.send_samples(graph, clips)
     trace = simulator.play(build, script, options)
@@ -43,7 +43,9 @@ def check_clips(
             values[-1] = {name: np.r_[total, total.argmax()]}
     started, answered = np.array(trace.started)[numbers], np.array(trace.answered)[numbers]
     whole_clips = answered[:, -1] - started[:, 1] + 1
-    paced = (answered[:, -1] - answered[:, 1]).sum() if frames > 1 else whole_clips.sum()
+    # Replies bunch up behind a slow first frame, and frames while the pipeline fills.
+    spans = [(times[:, -1] - times[:, 1]).sum() for times in (started, answered)]
+    paced = max(spans) if frames > 1 else whole_clips.sum()
     first_mismatch = None
     for n in wrong[:1]:
         clip, frame = divmod(n, frames + 1)
