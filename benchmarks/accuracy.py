@@ -8,6 +8,7 @@ recipes. The built-in recipes are trained on mnist-5k, once for each seed.
 
 import argparse
 import statistics
+import time
 
 import numpy as np
 
@@ -28,12 +29,14 @@ def shipped_rows(sources: dict[str, str], retrain: bool) -> None:
     sets = {name: load_data(source) for name, source in sources.items()}
     for name in sorted(shipped_networks(), key=lambda name: load(name).graph.macs):
         data = sets[source := load(name).graph.notes["data"]["name"]]
+        start = time.process_time()
         network = train_network(name, data=data).network if retrain else load(name)
+        minutes = f" {(time.process_time() - start) / 60:.0f} minutes" if retrain else ""
         test, notes = held_out(data, network.graph), network.graph.notes
         accuracy = np.mean(network.predict(test.x) == test.y)
         real = notes["real_accuracy"]
         agreement = f"{notes['labels_equal_to_larq']:,} of {len(test):,}"
-        print(f"| `{name}` | {source} | {real:.2%} | {accuracy:.2%} | {agreement} |")
+        print(f"| `{name}` | {source} | {real:.2%} | {accuracy:.2%} | {agreement} |{minutes}")
 
 
 def recipe_rows(seeds: int) -> None:

@@ -4,6 +4,7 @@ The scenes are synthetic, made from the first MNIST test digits. BNN_TEST_DATA n
 that holds mnist/ and photos/.
 """
 
+import argparse
 import os
 import tempfile
 from pathlib import Path
@@ -43,11 +44,11 @@ def pin_level(data, folder):
     print(f"| Frames from a first frame's last pixel to the reading | {result.latency_frames} |")
 
 
-def routed(folder):
+def routed(folder, boards):
     print(
         "\n| Routed | Logic cells | Block RAMs | Fmax by clock (MHz) |\n| --- | ---: | ---: | --- |"
     )
-    for board in ("icebreaker", "ulx3s"):
+    for board in boards:
         result = bnn.build_demo("camera-digits", board, folder / board, bitstream=True)
         used = result.resources
         rams = f"{used.brams} + {used.sprams} large" if used.sprams else used.brams
@@ -56,6 +57,11 @@ def routed(folder):
 
 
 if __name__ == "__main__":
+    names = ["pins", "icebreaker", "ulx3s"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    chosen = parser.parse_args().only
     with tempfile.TemporaryDirectory() as scratch:
-        pin_level(Path(os.environ["BNN_TEST_DATA"]), Path(scratch))
-        routed(Path(scratch))
+        if "pins" in chosen:
+            pin_level(Path(os.environ["BNN_TEST_DATA"]), Path(scratch))
+        routed(Path(scratch), [name for name in chosen if name != "pins"])

@@ -51,6 +51,7 @@ def fashion(options):
     data = load_data(options.fashion)
     teacher = teacher_for("fashion", data, options.folder)
     report("All, as 4-bit pixels", teacher, FASHION, data)
+    report("The same, for half the epochs", teacher, FASHION, data, epochs=32)
     report("All, as 8-bit pixels", teacher, FASHION, data, input_bits=8, epochs=32)
 
 

@@ -1,14 +1,10 @@
-"""Each engine shape against the baseline, the CPU and published peers: docs/figures.md.
+"""Each engine shape against the baseline and published peers: docs/figures.md.
 
 Cycles are simulated, logic is synthesised, and Fmax is routed. `--only` picks rows by name.
 """
 
 import argparse
 import tempfile
-import time
-
-import numpy as np
-import psutil
 
 import bnn
 from tests.low_bit import LOW_BIT, even_chain
@@ -94,22 +90,8 @@ def routed(network, options):
     )
 
 
-def cpu_core():
-    process, network = psutil.Process(), bnn.load("mnist-lfc")
-    cores = process.cpu_affinity()
-    process.cpu_affinity(cores[:1])
-    pixels = np.random.default_rng(0).integers(0, 256, (4096, 784), np.uint8)
-    seconds = []
-    for _ in range(20):
-        start = time.perf_counter()
-        network.scores(pixels)
-        seconds.append(time.perf_counter() - start)
-    process.cpu_affinity(cores)
-    row("`mnist-lfc` on one CPU core, on noise", *[""] * 5, f"{len(pixels) / min(seconds):,.0f}")
-
-
 if __name__ == "__main__":
-    names = [*SYNTHESISED, *LOW_BIT, *ROUTED, "cpu"]
+    names = [*SYNTHESISED, *LOW_BIT, *ROUTED]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     chosen = parser.parse_args().only
@@ -128,5 +110,3 @@ if __name__ == "__main__":
     for name in chosen:
         if name in ROUTED:
             routed(*ROUTED[name])
-    if "cpu" in chosen:
-        cpu_core()

@@ -1,18 +1,20 @@
 """Instructions, flash and RAM of exported C on simulated cores, and what each idea gives.
 
-python -m benchmarks.mcu [networks] [dense] [ideas]
+python -m benchmarks.mcu [networks] [dense] [ideas] [levels]
 """
 
 import sys
 import tempfile
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
+from unittest import mock
 
 import bnn
 from benchmarks.tables import row
 from bnn.mcu.fusing import Tuning
 from bnn.mcu.program import plan_program
 from bnn.mcu.sources import c_sources
+from bnn.sim.cores import RUNNERS
 from tests.networks import random_graph
 
 ARM = ("cortex-m0", "cortex-m4")
@@ -76,6 +78,16 @@ def ideas():
         row(idea, f"`{name}`", *(f"{without / tuned - 1:+.0%}" for tuned, without in figures))
 
 
+def levels():
+    row("`mnist-mcu` on a Cortex-M0, at", "Instructions", "RAM")
+    usual = RUNNERS[ARM[0]]
+    for level in ("-O2", "-Os", "-O0"):
+        core = replace(usual.core, flags=(*usual.core.flags, level))
+        with mock.patch.dict(RUNNERS, {ARM[0]: replace(usual, core=core)}):
+            result = run("mnist-mcu", ARM[0])
+        row(level, round(result.instructions_per_sample), result.ram_bytes)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("networks", "dense", "ideas"):
+    for part in sys.argv[1:] or ("networks", "dense", "ideas", "levels"):
         globals()[part]()
