@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from distributed import LocalCluster
 
 import bnn
 from bnn.sweep.record import read_sweep
@@ -50,16 +51,6 @@ def test_a_cluster_gives_the_local_results_whatever_is_killed(net, tools, tmp_pa
                 kill(workers[0])
             assert sweep.result().points == local.points
             assert len(tools.runs) == before + len(LANES) + 1
-
-            with tools.held_after(0):
-                before = len(tools.runs)
-                sweep = background.submit(
-                    bnn.explore, net, tmp_path / "cut", **remote | {"count": 2}
-                )
-                wait_until(lambda: len(tools.runs) > before or sweep.done())
-                psutil.Process(client.run_on_scheduler(os.getpid)).kill()
-                with pytest.raises(bnn.BnnError, match="The scheduler went away"):
-                    sweep.result()
 
 
 def resume_a_killed_client(net, tools, tmp_path, monkeypatch, client, remote, local):
@@ -109,3 +100,18 @@ def test_a_closed_port_gives_one_message_soon(net, tmp_path, capfd, monkeypatch)
             bnn.explore(net, tmp_path / "out", **SWEEP, scheduler=address)
     assert time.monotonic() - start < 25, "Dask's own patience is 30 seconds"
     assert capfd.readouterr() == ("", "") and not (tmp_path / "out").exists()
+
+
+def test_a_scheduler_that_goes_away_gives_one_message(net, tools, tmp_path):
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        ThreadPoolExecutor(1) as background,
+        LocalCluster(n_workers=1, processes=False, **loopback) as own,
+        tools.held_after(0),
+    ):
+        remote = SWEEP | {"scheduler": own.scheduler_address}
+        sweep = background.submit(bnn.explore, net, tmp_path / "out", **remote)
+        wait_until(lambda: tools.runs or sweep.done())
+        own.sync(own.scheduler.close)
+        with pytest.raises(bnn.BnnError, match="The scheduler went away"):
+            sweep.result()
