@@ -138,7 +138,7 @@ def explore(
             note(f"{network.name}: {left}")
         sweep = run.finish()
     names = dict.fromkeys([RECORD, *(point.file for point in sweep.points if point.file)])
-    tally = {key: run.tally[key] for key in ("computed", "reused")}
+    tally: dict[str, Any] = {key: run.tally[key] for key in ("computed", "reused")}
     return ExploreResult(**vars(sweep), **tally, files=[folder / name for name in names])
 
 
