@@ -101,7 +101,7 @@ def test_the_figures_page_names_every_script():
     text = (ROOT / "docs/figures.md").read_text("utf-8")
     scripts = [*ROOT.glob("benchmarks/*.py"), *ROOT.glob("examples/*.py")]
     sources = {script: script.read_text("utf-8") for script in scripts}
-    helpers = set(re.findall(r"benchmarks\.(\w+) import", "".join(sources.values())))
+    helpers = set(re.findall(r'benchmarks\.(\w+)(?: import|")', "".join(sources.values())))
     runnable = [s for s in scripts if '"__main__"' in sources[s] and s.stem not in helpers]
     assert not [s.name for s in runnable if not re.search(rf"{s.parent.name}[./]{s.stem}\b", text)]
 
