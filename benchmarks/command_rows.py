@@ -127,7 +127,7 @@ ROWS = (
     Row("Network.frames", "clips", _CLIPS + "network.frames(x)"),
     Row("Network.activity", "clips", _CLIPS + "network.activity(x)"),
     Row("Network.stream", "clips", _CLIPS + "[*map(network.stream().step, np.vstack(x))]"),
-    Row("tiled", "scene", "bnn.tiled('scene.bnn', 'scene.tif', 128)"),
+    Row("tiled", "scene", "bnn.tiled('scene.bnn', 'scene.tif', 96)"),
     Row(
         "load_data, training_splits, validation_split",
         "samples",
