@@ -8,8 +8,8 @@ the subset of 1,000 and 100 recordings that docs/spiking-training.md names.
 
 from spiking_steps import main
 
-# A frame of 30 ms then takes at most 1 ms at 100 MHz.
-CYCLES = 100_000
+# A frame of 30 ms then takes about 0.1 ms at 100 MHz.
+CYCLES = 10_000
 
 if __name__ == "__main__":
     raise SystemExit(bool(main(__doc__, "spiking", "nmnist", CYCLES)))
