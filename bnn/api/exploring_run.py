@@ -27,11 +27,11 @@ from bnn.files import digest, write_file, write_folder
 from bnn.network import storage
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet
-from bnn.sweep.designs import Space, designs
+from bnn.sweep.designs import Space, designs, distinct
 from bnn.sweep.front import with_front
 from bnn.sweep.pruning import pruned
 from bnn.sweep.queue import Finished, Job, Queue
-from bnn.sweep.record import NETWORKS, RECORD, Point, Sweep, to_json
+from bnn.sweep.record import NETWORKS, RECORD, Basis, Point, Sweep, to_json
 
 _EVERY_DESIGN = "every design"
 
@@ -74,14 +74,14 @@ class Run:
     def add_network(self, label: str, network: Network, **accuracies: float | None) -> str:
         """`network.name` is the stem of its file. Gives a line on what is left to try."""
         graph, stem = network.graph, network.name
-        # Different entries of the lists can come to the same design.
-        found = list({point.design: point for point in designs(label, graph, self.space)}.values())
+        found = distinct(designs(label, graph, self.space))
         if not any(point.basis for point in found):
             raise BnnError(found[0].cause)
         found = pruned(found, self.limit) if self.space.prune else found
         self._files[f"{stem}.bnn"] = content = storage.to_bytes(graph)
+        basis: Basis = "recorded" if self.data is None else "measured"
         self._points[stem] = points = [
-            _rebuildable(point, stem).with_figures("measured", **accuracies) for point in found
+            _rebuildable(point, stem).with_figures(basis, **accuracies) for point in found
         ]
         samples = verifying_samples(graph, self.data, self.count, self.space.tile)
         fingerprint = (digest(content), stem, tokenize(samples.x), self.checks, self.tools)

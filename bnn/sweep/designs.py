@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -92,6 +92,15 @@ def designs(network: str, graph: Graph, space: Space) -> Iterator[Point]:
     if not engine or not (space.arch or space.engine_lists):
         for cycles, choose in _pipelines(graph, space):
             yield _point(network, {"arch": "pipeline", "cycles": cycles}, choose, space)
+
+
+def distinct(points: Iterable[Point]) -> list[Point]:
+    """Entries of the lists can come to the same design. An impossible one hides no possible one."""
+    found: dict[str, Point] = {}
+    for point in points:
+        if point.design not in found or point.status == "waiting":
+            found[point.design] = point
+    return list(found.values())
 
 
 def _engines(space: Space) -> list[Wishes]:

@@ -17,7 +17,7 @@ NETWORKS = "networks"
 MAX_RECORD_BYTES = 16 * 2**20
 
 Status = Literal["done", "pruned", "failed", "error", "waiting"]
-Basis = Literal["estimated", "measured", "simulated", "synthesised", "routed"]
+Basis = Literal["estimated", "recorded", "measured", "simulated", "synthesised", "routed"]
 Options = dict[str, str | int | float]
 Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e18)]

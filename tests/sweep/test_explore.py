@@ -102,6 +102,19 @@ def test_a_spiking_network_on_a_device_with_no_flow_is_estimated(net, tmp_path):
     assert set(done.basis.values()) == {"estimated"} and "yosys" not in result.tools
 
 
+def test_a_shape_that_suits_only_some_of_the_lanes_is_still_tried(net, tmp_path):
+    lists = {"shapes": ["1x8", "1x16"], "lanes": [8, 16], "prune": False}
+    result = bnn.explore(net, tmp_path / "out", device="gw2a-18", **lists, **QUICK)
+    assert [point.status for point in result.points] == ["done", "done"]
+
+
+def test_an_accuracy_from_the_notes_is_not_called_measured(net, tmp_path):
+    result = bnn.explore("mnist-tfc", tmp_path / "out", device="gw2a-18", lanes=[8], max_luts=20)
+    assert result.points[0].basis["accuracy"] == "recorded"
+    tables = bnn.report(tmp_path / "out", tmp_path / "report").page.parent / "tables"
+    assert "Test accuracy (recorded)" in (tables / "pruned.csv").read_text()
+
+
 def test_a_family_trains_each_possible_network_once(net, tmp_path):
     x = np.random.default_rng(0).integers(0, 256, (200, 12), np.uint8)
     np.savez(data := tmp_path / "synthetic.npz", x=x, y=(x[:, 0] > 127).astype(int))
