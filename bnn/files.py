@@ -9,6 +9,7 @@ import os
 import secrets
 import textwrap
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from bnn.errors import BnnError
@@ -61,6 +62,13 @@ def file_or_shipped(source: StrPath, shipped: Mapping[str, Path], kind: str, suf
 
 def digest(content: str | bytes) -> str:
     return hashlib.sha256(_as_bytes(content)).hexdigest()
+
+
+@cache
+def code_digest() -> str:
+    """Of the kit's own code and templates, which in a checkout can change within a version."""
+    paths = sorted(Path(__file__).parent.rglob("*"))
+    return digest("".join(n.read_text("utf-8") for n in paths if n.suffix in (".py", ".j2")))
 
 
 def write_file(path: StrPath, content: str | bytes) -> None:

@@ -23,6 +23,7 @@ from bnn.build.cost import Resources
 from bnn.build.devices import Device, find_device
 from bnn.data import Dataset, Split
 from bnn.errors import BnnError, CheckError
+from bnn.files import code_digest
 from bnn.network import storage
 from bnn.raster.dataset import SceneSet
 from bnn.sim.check import choose_simulator
@@ -139,6 +140,7 @@ def _simulated(build: str, samples: Split, checks: Checks) -> dict[str, Any]:
 
 def _versions(names: list[str]) -> Versions:
     versions = {name: metadata.version(name) for name in ("bnn-kit", "myhdl")}
+    versions["bnn-kit"] += f"+{code_digest()[:8]}"
     for tool in doctor():
         if tool.name in names:
             if not tool.version:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import fields, is_dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import myhdl
@@ -14,7 +12,7 @@ import numpy as np
 from bnn.build.convert import CONVERTERS
 from bnn.build.names import identifier
 from bnn.build.templating import render
-from bnn.files import recall, remember
+from bnn.files import code_digest, recall, remember
 from bnn.plan.pipeline import Pipeline
 from bnn.plan.spec import PipelineSpec
 from bnn.progress import counted
@@ -48,7 +46,7 @@ def pipeline_hdl(pipeline: Pipeline, spec: PipelineSpec, name: str, suffix: str)
 
 def _converted(entity: Entity, suffix: str) -> str:
     """A stage that is the same as in an earlier build is not converted again."""
-    hashed = hashlib.sha256(_code_digest())
+    hashed = hashlib.sha256(f"{myhdl.__version__} {code_digest()}".encode())
     _feed(hashed, entity)
     key = f"{hashed.hexdigest()[:32]}{suffix}"
     if (known := recall("stages", key)) is not None:
@@ -56,16 +54,6 @@ def _converted(entity: Entity, suffix: str) -> str:
     text = CONVERTERS[suffix](entity.elaborate(), _PLACEHOLDER)
     remember("stages", key, text.encode())
     return text
-
-
-@cache
-def _code_digest() -> bytes:
-    """Of all the code that shapes a stage's text."""
-    root, hashed = Path(__file__).parents[1], hashlib.sha256(myhdl.__version__.encode())
-    for package in ("build", "network", "pack", "plan", "rtl"):
-        for path in sorted((root / package).rglob("*.py")):
-            hashed.update(path.read_bytes())
-    return hashed.digest()
 
 
 def _feed(hashed: Any, thing: Any) -> None:
