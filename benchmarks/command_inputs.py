@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 from PIL import Image
 
 import bnn
@@ -16,7 +17,7 @@ from benchmarks.command_rows import LARGE, SMALL
 from bnn.build.script import synthetic_samples
 from bnn.data.clips.gen1 import BOX
 from bnn.network import Conv, Dense, Pool, Reshape, Threshold, chain_graph
-from tests.compression.models import Floats
+from tests.compression.models import Floats, run
 from tests.detectors import random_detector
 from tests.event_files import written
 from tests.networks import byte_input, random_graph
@@ -97,6 +98,13 @@ def write_samples(sizes):
     Image.fromarray(x[0]).resize((width, width * 3 // 4)).convert("RGB").save("photo.jpg")
 
 
+def write_taught(sizes):
+    """Labelled by the teacher, as `distill` refuses one that misses the labels."""
+    x, teacher = pictures(sizes["training samples"])[0], onnx.load("model.onnx")
+    logits = np.concatenate([run(teacher, part[:, None] / 255) for part in np.array_split(x, 20)])
+    np.savez("taught.npz", x=x, y=logits.argmax(axis=1))
+
+
 def recording(count, microseconds, height, width):
     """A Prophesee DAT file."""
     x, y, on = (rng.integers(0, most, count, np.uint32) for most in (width, height, 2))
@@ -115,5 +123,5 @@ def write_events(sizes):
 
 
 if __name__ == "__main__":
-    for writer in (write_networks, write_samples, write_events):
+    for writer in (write_networks, write_samples, write_events, write_taught):
         writer({"small": SMALL, "large": LARGE}[sys.argv[1]])

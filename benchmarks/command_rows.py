@@ -82,7 +82,7 @@ ROWS = (
     Row(
         "distill",
         "training",
-        f"bnn distill model.onnx --data training.npz {_SCALE} --layers 200,200 --epochs 1 -o d.bnn",
+        f"bnn distill model.onnx --data taught.npz {_SCALE} --layers 200,200 --epochs 1 -o d.bnn",
     ),
     Row(
         "compress",
