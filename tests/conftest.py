@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from myhdl._simulator import _signals
 
 settings.register_profile(
     "seeded",
@@ -28,6 +29,13 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BNN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _forget_signals():
+    """MyHDL keeps those of blocks that tests make, and each later simulation would visit them."""
+    yield
+    _signals.clear()
 
 
 @pytest.hookimpl(wrapper=True)

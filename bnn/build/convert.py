@@ -17,6 +17,7 @@ import myhdl
 
 from bnn.pack.romfiles import vhdl_literal
 from bnn.rtl.memory import Storage
+from bnn.rtl.top import release
 
 VHDL_PACKAGE = "bnn_support"
 
@@ -119,6 +120,7 @@ def _convert(
                 setattr(converter, option, value)
             converter(top)
         finally:
+            release(top)
             sys.set_int_max_str_digits(digits)
             for option, value in before.items():
                 setattr(converter, option, value)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from myhdl import SignalType, always_comb, block
+from myhdl._simulator import _signals
 
 from bnn.rtl.signals import Clocking, Parts, Stream, bit
 
@@ -39,9 +40,17 @@ def elaborate(design: Design) -> Elaborated:
 
 def instantiate(outer_block: Callable[..., Parts], *arguments: Any) -> Any:
     """Call a top-level block, so that its conversion is the same text each time."""
+    first = len(_signals)
     instance = outer_block(*arguments)
+    instance.made_signals = _signals[first:]
     _name_parts(instance)
     return instance
+
+
+def release(instance: Any) -> None:
+    """Once it is used up. MyHDL keeps every signal, and each later simulation visits them all."""
+    own = set(map(id, instance.made_signals))
+    _signals[:] = [signal for signal in _signals if id(signal) not in own]
 
 
 @block

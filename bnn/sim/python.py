@@ -11,7 +11,7 @@ from myhdl import Simulation, StopSimulation, delay, traceSignals
 
 from bnn.build.folder import Build
 from bnn.build.script import Action
-from bnn.rtl.top import Elaborated, elaborate
+from bnn.rtl.top import Elaborated, elaborate, release
 from bnn.sim.driver import STIMULUS, TRACE, WAVEFORM, Options, Simulator
 
 _RESET_CYCLES = 4
@@ -125,6 +125,7 @@ def _run(build: Build, work: Path, options: Options) -> str:
             simulation.run(quiet=1)
         finally:
             simulation.quit()
+            release(design.top)
     return ""
 
 

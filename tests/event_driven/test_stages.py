@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from myhdl._simulator import _signals
 
 import bnn
 from bnn.build.folder import open_build
@@ -17,7 +18,7 @@ from bnn.plan.designs import reply_packets, sample_packets
 from bnn.plan.spiking.memories import Banks
 from tests.engines import check_script, needs_tools, simulator
 from tests.link.test_commands import serving
-from tests.spiking import clip_input, random_clips, random_spiking
+from tests.spiking import clip_input, one_neuron, random_clips, random_spiking
 from tests.spiking_cases import EDGES, hard_clips
 
 # Together these take every path through a stage.
@@ -205,3 +206,9 @@ def test_pools_count_and_join_spikes(tmp_path):
     )
     graph = Graph(layers, ("count", "any"))
     assert not run(build(tmp_path, graph), random_clips(graph), stall=0.3).mismatches
+
+
+def test_a_build_leaves_only_its_ports_among_myhdls_signals(tmp_path):
+    before = len(_signals)
+    build(tmp_path, one_neuron(), hdl="verilog")
+    assert len(_signals) - before == 12
