@@ -42,7 +42,8 @@ def test_a_misfit_is_shown_and_the_other_point_can_be_built_again(net, capsys, m
     assert done["basis"]["cycles_per_sample"] == "simulated"
     assert "Failed: net, engine 32x32" in run(f"{line} --no-prune -o out", capsys)
     text = run(f"{line} -o out", capsys)
-    assert "Pruned: net, engine 32x32" in text and "LUTs: synthesised" in text and "Yosys" in text
+    assert "Pruned: net, engine 32x32" in text and "LUTs: synthesised" in text
+    assert "yosys" in text.lower()
     monkeypatch.chdir("out")
     built = json.loads(run(done["command"].removeprefix("bnn ") + " --json", capsys))
     assert (built["shape"], built["cycles_per_sample"]) == ("1x8", done["cycles_per_sample"])
