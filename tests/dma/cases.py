@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from find_libpython import find_libpython
 
 import bnn
 from bnn.build.dma import dma_files
@@ -73,6 +74,8 @@ def run_bench(case, module, simulator, only=None):
     from cocotb_tools.runner import get_runner
 
     needs_tools("ghdl" if simulator == "ghdl" else "iverilog")
+    if not find_libpython():
+        pytest.skip("cocotb needs libpython (Debian: libpython3-dev)")
     sources = [f"{stem}.v" for stem in ("bnn_test", f"{TOP}_bridge", TOP)]
     flags, run_flags = [], []
     if simulator == "ghdl":
