@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,16 +55,24 @@ class Population:
         )
         return rows, columns
 
+    @cached_property
+    def weight_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each channel of neurons, the sum of the positive weights and of the negative, as
+        Python's integers. A pool has one of each for all its channels."""
+        weights = self.weights
+        if weights is None:
+            weights = np.ones((*self.window.size, 1, 1), np.int8)
+        rising, falling = (
+            side.sum(axis=(0, 1, 2), dtype=np.int64).astype(object)
+            for side in (weights.clip(0), weights.clip(None, 0))
+        )
+        return rising, falling
+
     @property
     def sums(self) -> ValueSet:
         """What a window's sum, or any part of it, can reach with these very weights."""
         low, high = min(0, self.taken.low), max(0, self.taken.high)
-        if self.weights is None:
-            return ValueSet(low * self.window.taps, high * self.window.taps)
-        rising, falling = (
-            side.sum(axis=(0, 1, 2), dtype=np.int64)
-            for side in (self.weights.clip(0), self.weights.clip(None, 0))
-        )
+        rising, falling = self.weight_totals
         least, most = rising * low + falling * high, rising * high + falling * low
         return ValueSet(int(least.min()), int(most.max()))
 

@@ -128,7 +128,7 @@ class Synapses:
     def sum_bits(self) -> int:
         """Of an accumulator, which is signed."""
         highest = 2**self.planes - 1 if self.signed else max(1, self.population.taken.high)
-        rising, falling = self._weight_totals
+        rising, falling = self.population.weight_totals
         return ValueSet(highest * min(falling), highest * max(rising)).signed_bits
 
     @cached_property
@@ -142,20 +142,8 @@ class Synapses:
     @property
     def bias(self) -> np.ndarray:
         """By zones and channel, as Python's integers."""
-        surplus = np.add(*self._weight_totals) * (self.signed << self.planes - 1)
+        surplus = np.add(*self.population.weight_totals) * (self.signed << self.planes - 1)
         return self.population.bias.astype(object) - surplus * 2**self.population.neurons.lift
-
-    @cached_property
-    def _weight_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each channel of neurons, the sum of the positive weights and of the negative."""
-        weights = self.population.weights
-        if weights is None:
-            weights = np.ones((*self.population.window.size, 1, 1), np.int8)
-        rising, falling = (
-            side.sum(axis=(0, 1, 2), dtype=np.int64).astype(object)
-            for side in (weights.clip(0), weights.clip(None, 0))
-        )
-        return rising, falling
 
 
 @dataclass(frozen=True, eq=False)
