@@ -21,6 +21,7 @@ from bnn.files import StrPath, check_folder, write_folder
 from bnn.progress import working
 from bnn.sim.models.camera import frame_cycles
 from bnn.vision import Framing
+from bnn.words import plural
 
 MAX_PICTURES = 2000
 
@@ -87,7 +88,7 @@ def build_demo(
 
     showings, made = [], None
     if simulator:
-        with working(f"Playing {len(frames)} pictures to the pins in {simulator}"):
+        with working(f"Playing {plural(len(frames), 'picture')} to the pins in {simulator}"):
             showings = show(demo, files, frames, simulator)
     if bitstream:
         made = make_bitstream(demo, files, seed)

@@ -23,6 +23,7 @@ from bnn.progress import note, working
 from bnn.train.recipe import Recipe
 from bnn.train.spiking import ssd
 from bnn.train.spiking.run import train
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.training import Destination
@@ -63,7 +64,7 @@ def train_detector(recipe: Recipe, data: object, destination: Destination) -> De
     need_labels(sum(map(len, labelled)), splits[split])
     seen, validation = [fingerprint(scene) for scene in splits["train"]], splits.get("val", [])
     with tempfile.TemporaryFile() as spool:
-        with working(f"Cutting the recordings into clips of {clips.frames} frames"):
+        with working(f"Cutting the recordings into clips of {plural(clips.frames, 'frame')}"):
             lessons = Excerpts(splits["train"], clips, real_decoder, spool)
             watched = [validation[n] for n in ssd.spread(len(validation), ssd.VALIDATED_CLIPS)]
             checks = Excerpts(watched, clips, real_decoder, spool) if watched else None
@@ -114,7 +115,7 @@ def _splits(recipe: Recipe, data: object) -> dict[str, list[Scene]]:
             f"{data} has no recordings in train/. Sort them into train/, val/ and test/."
         )
     if loose := splits.pop("all", None):
-        note(f"Left out, as in none of train/, val/ and test/: {len(loose):,} recordings.")
+        note(f"Left out, as in none of train/, val/ and test/: {plural(len(loose), 'recording')}.")
     scenes = splits["train"]
     if recipe.validation and "val" not in splits and len(scenes) > 1:
         order = np.random.default_rng(recipe.seed).permutation(len(scenes))

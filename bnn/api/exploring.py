@@ -28,6 +28,7 @@ from bnn.sweep.queue import Queue
 from bnn.sweep.record import RECORD, Sweep, is_sweep, read_sweep
 from bnn.train.recipe import Recipe
 from bnn.train.settings import Bits
+from bnn.words import plural
 
 MAX_WORKERS = 256
 # Each worker may take a gigabyte or two.
@@ -125,7 +126,7 @@ def explore(
             name = Path(source).stem if isinstance(source, str | Path) else "recipe"
             members, loaded = family(source, name, data, varied, shared)
             run = begin(name, loaded, loaded.name, bool(members[0].recipe.spiking))
-            with working(f"Estimating {len(members)} networks before training"):
+            with working(f"Estimating {plural(len(members), 'network')} before training"):
                 run.add_family(members, trainers)
         else:
             assert source is not None and not isinstance(source, Recipe)

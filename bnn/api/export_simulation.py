@@ -12,6 +12,7 @@ from bnn.progress import working
 from bnn.sim.check import REASONABLE_SECONDS
 from bnn.sim.cores import Runner
 from bnn.sim.exported import check_export
+from bnn.words import plural
 
 # In C, passing a value in or out takes as long as this many multiply-accumulates.
 _MACS_A_VALUE = 20
@@ -26,7 +27,7 @@ def simulate_export(
     x, y, held_out = chosen_samples(program.graph, data, count, reasonable)
     if data is None:
         x = RawInput.usual(program.graph.input).rounded(x)
-    with working(f"Running {len(x):,} samples on {runner.name}"):
+    with working(f"Running {plural(len(x), 'sample')} on {runner.name}"):
         checked = check_export(export, program, x, runner)
     replies, frames = checked.replies, x.shape[1] if program.graph.spiking else 1
     labels = replies.labels[frames - 1 :: frames]

@@ -22,6 +22,7 @@ from bnn.pack.shape import ceil_div
 from bnn.plan.designs import Spec
 from bnn.progress import note, working
 from bnn.rtl.sensing.spec import Sensor
+from bnn.words import plural
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,14 @@ def build_pipeline(
     graph: Graph, wishes: PipelineWishes, target: Target, sensor: Sensor | None, output: StrPath
 ) -> BuildResult:
     design, name = balance(graph, wishes), network_entity(target.name) if sensor else target.name
-    with working(f"Converting {len(design.pipeline.stages)} stages"):
+    with working(f"Converting {plural(len(design.pipeline.stages), 'stage')}"):
         written = _write(pipeline_contents(graph, design, name), target, sensor, output)
     outline = (target.name, "pipeline", ceil_div(graph.macs, design.timing.cycles), 1, False)
     return BuildResult(*outline, **written, stages=summarise(design, name))
 
 
 def build_spiking(design: Laned, target: Target, output: StrPath) -> BuildResult:
-    with working(f"Converting {len(design.layout.stages)} stages"):
+    with working(f"Converting {plural(len(design.layout.stages), 'stage')}"):
         written = _write(spiking_contents(design, target.name), target, None, output)
     outline = (target.name, "pipeline", sum(design.layout.spec.lanes.values()), 1, False)
     return BuildResult(*outline, **written, loads=loads(design))

@@ -205,11 +205,11 @@ def _accuracy_parts(network: Network, data: DataLike, label: str | None) -> list
     if not (network.graph.boxes or holds_scenes(data)):
         figures, split, predicted = evaluate_samples(network, data, label)
         wrong = accuracy.wrong_section(network.graph, split, predicted)
-        return [accuracy.confusion_section(figures, name, "samples"), wrong]
+        return [accuracy.confusion_section(figures, name, "sample"), wrong]
     result = evaluate(network, data, label=label)
     if isinstance(result, Evaluation):
         masks = Missing("Wrong samples", "`bnn predict` draws a scene's mask.")
-        return [accuracy.confusion_section(result, name, "pixels"), masks]
+        return [accuracy.confusion_section(result, name, "pixel"), masks]
     boxes = Missing("Confusion matrix and wrong samples", "`bnn detect --picture` draws boxes.")
     return [accuracy.precision_section(result, name), boxes]
 

@@ -36,6 +36,7 @@ from bnn.sim.cores import choose_runner
 from bnn.sim.driver import Options, Simulator
 from bnn.sim.sensed import check_sensed
 from bnn.sim.tiled import check_tiled
+from bnn.words import plural
 
 
 def simulate(
@@ -115,7 +116,8 @@ def _simulate_networks(
     ]
     own_image = design.read(IMAGE) if design.spec.loadable and not to_load else None
     unread = _edits_unread(design, simulator, own_image is not None)
-    with working(f"Simulating {sum(len(x) for x, _, _ in samples):,} samples in {simulator.name}"):
+    total = sum(len(x) for x, _, _ in samples)
+    with working(f"Simulating {plural(total, 'sample')} in {simulator.name}"):
         pairs = [(network.graph, x) for network, (x, _, _) in zip(networks, samples, strict=True)]
         outcomes = check_build(design, pairs, simulator, options, own_image)
     spec = design.spec
@@ -153,7 +155,7 @@ def _simulate_image(
     graph = design.graph
     tiling, pixels = plan_for_image(graph, image, own_size(graph))
     unread = _edits_unread(design, simulator, loads_own=False)
-    with working(f"Simulating {tiling.count:,} tiles in {simulator.name}"):
+    with working(f"Simulating {plural(tiling.count, 'tile')} in {simulator.name}"):
         tiled, outcome = check_tiled(design, tiling, pixels, simulator, options)
     return replace(single_run(design, simulator, outcome, tiling.count, unread), tiling=tiled)
 
@@ -172,7 +174,7 @@ def _simulate_sensed(
         stretches = first_windows(stretches, sensor.cut, count or reasonable)
     labels = [each.label for each in stretches for _ in range(each.windows(sensor.cut))]
     unread = _edits_unread(design, simulator, loads_own=False)
-    with working(f"Simulating {len(labels):,} windows in {simulator.name}"):
+    with working(f"Simulating {plural(len(labels), 'window')} in {simulator.name}"):
         outcome = check_sensed(design, [each.rows for each in stretches], simulator, options)
     labelled = has_label(graph) and None not in labels
     accuracy = float(np.mean(outcome.labels == labels)) if labelled else None
@@ -187,7 +189,7 @@ def _simulate_clips(
     graph = design.graph
     x, y, held_out = chosen_samples(graph, data, count, reasonable_count(design, graph, simulator))
     unread = _edits_unread(design, simulator, loads_own=False)
-    with working(f"Simulating {len(x) * x.shape[1]:,} frames in {simulator.name}"):
+    with working(f"Simulating {plural(len(x) * x.shape[1], 'frame')} in {simulator.name}"):
         outcome, clip = check_clips(design, x, simulator, options)
     accuracy = None if y is None else float((outcome.labels == y).mean())
     run = single_run(design, simulator, outcome, len(x), unread, accuracy, held_out, data is None)

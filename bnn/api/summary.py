@@ -21,6 +21,7 @@ from bnn.network import (
 )
 from bnn.network.scaling import Affine
 from bnn.network.window import Windowed
+from bnn.words import plural
 
 Shape = tuple[int | None, ...]
 
@@ -108,7 +109,7 @@ class Summary:
     def encoding_text(self) -> str:
         given = self.input
         code = "thermometer code" if given.thermometer else f"{given.thresholds + 1} levels"
-        text = f"{code}, by {given.thresholds} threshold{'s' * (given.thresholds > 1)}"
+        text = f"{code}, by {plural(given.thresholds, 'threshold')}"
         text += " for each channel" * given.per_channel
         if not given.reach:
             return text
@@ -168,8 +169,7 @@ def _layer(layer: Layer, graph: Graph) -> LayerSummary:
     count, bits = layer.weights.size, layer.weight_bits
     return replace(
         summary,
-        weights=str(layer.values)
-        + f" in {layer.terms} term{'s' * (layer.terms > 1)}" * bool(layer.terms),
+        weights=str(layer.values) + (f" in {plural(layer.terms, 'term')}" if layer.terms else ""),
         parameters=count,
         weight_bits=count * bits,
         bits_per_weight=bits,

@@ -10,6 +10,7 @@ import typer
 
 import bnn
 from bnn.cli.common import Folder, Json, Net, number, report, table
+from bnn.words import plural
 
 
 def demo(
@@ -66,7 +67,7 @@ def demo(
     report(result, as_json, lines)
     if result.mismatches:
         raise bnn.CheckError(
-            f"The display differs from the integer model on {result.mismatches} pictures."
+            f"The display differs from the integer model on {plural(result.mismatches, 'picture')}."
         )
 
 

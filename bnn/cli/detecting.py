@@ -10,6 +10,7 @@ import typer
 
 import bnn
 from bnn.cli.common import Json, Net, report, table
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.detecting import Detections
@@ -54,13 +55,13 @@ def detect(
 
 
 def precision_lines(result: DetectionEvaluation) -> Iterator[str]:
-    yield f"On {result.count:,} labelled frames: {_precisions(result.map, result.map_50)}"
+    yield f"On {plural(result.count, 'labelled frame')}: {_precisions(result.map, result.map_50)}"
     rows = ((c.name, c.count, f"{c.ap:.3f}", f"{c.ap_50:.3f}") for c in result.classes)
     yield from ["", *table(("Class", "Boxes", "AP", "AP at IoU 0.5"), rows)]
 
 
 def training_lines(result: DetectorResult) -> Iterator[str]:
-    yield f"On {result.count:,} labelled frames of {result.split}:"
+    yield f"On {plural(result.count, 'labelled frame')} of {result.split}:"
     yield f"  real-valued:    {_precisions(result.real_map, result.real_map_50)}"
     yield f"  in fixed point: {_precisions(result.map, result.map_50)}"
 

@@ -24,6 +24,7 @@ from bnn.cli.common import (
     report,
     table,
 )
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.synthesis import SynthesisResult
@@ -111,16 +112,16 @@ def doctor(as_json: Json = False) -> None:
 
 
 def _synthesis_lines(result: SynthesisResult) -> list[str]:
-    large = f", {result.sprams} large RAMs" if result.sprams else ""
+    large = f", {plural(result.sprams, 'large RAM')}" if result.sprams else ""
     lines = [
         f"The Verilog, synthesised for {result.device} by {result.tool}:",
-        f"  {result.luts:,} LUTs, {result.ffs:,} flip-flops, {number(result.brams)} block RAMs"
-        f"{large}, {result.dsps} DSPs",
+        f"  {result.luts:,} LUTs, {result.ffs:,} flip-flops, {plural(result.brams, 'block RAM')}"
+        f"{large}, {plural(result.dsps, 'DSP')}",
         f"  {number(result.cycles_per_sample)} cycles a sample; {result.logic_efficiency:.2f} LUTs "
         "for each multiply-accumulate a cycle",
     ]
     lines += [
-        f"  {name} adds {n.luts:,} LUTs, {n.ffs:,} flip-flops and {number(n.brams)} block RAMs"
+        f"  {name} adds {n.luts:,} LUTs, {n.ffs:,} flip-flops and {plural(n.brams, 'block RAM')}"
         for name, n in result.wrappers.items()
     ]
     if result.stages:

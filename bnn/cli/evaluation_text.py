@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from bnn.cli.common import printable, shortened, table
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.evaluation import ClassFigures, Evaluation
@@ -19,7 +20,7 @@ _NAMES_WIDTH = 80
 
 
 def evaluation_lines(result: Evaluation) -> Iterator[str]:
-    yield f"Accuracy: {result.accuracy:.2%} on {result.count:,} held-out samples"
+    yield f"Accuracy: {result.accuracy:.2%} on {plural(result.count, 'held-out sample')}"
     yield f"Macro F1: {result.macro_f1:.2%}"
     yield f"Mean IoU: {result.mean_iou:.2%}"
     yield (

@@ -26,6 +26,7 @@ from bnn.cli.common import (
     table,
 )
 from bnn.cli.sensing_text import sensing_text
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.hardware_folders import BuildResult
@@ -137,7 +138,7 @@ def _spiking_lines(result: BuildResult) -> list[str]:
     pace = pace_text(result.cycles_per_sample, result.latency_cycles, "frame")
     return [
         *table(("Layer", "Input activity", "Cycles", "Lanes", "Neurons a clock"), rows),
-        f"An event-driven pipeline of {len(rows)} stages: an estimated {pace}",
+        f"An event-driven pipeline of {plural(len(rows), 'stage')}: an estimated {pace}",
     ]
 
 
@@ -152,7 +153,7 @@ def _design_lines(result: BuildResult) -> list[str]:
             if rows
             else []
         ),
-        (f"A pipeline of {len(rows)} stages: " if rows else engine)
+        (f"A pipeline of {plural(len(rows), 'stage')}: " if rows else engine)
         + (
             sensing_text(result.sensing, result.cycles_per_sample)
             if result.sensing

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from bnn.cli.common import number, pace_text, printable
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.simulation_results import NetworkRun, ProgramResult, SimulationResult
@@ -24,8 +25,8 @@ def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
         return [*lines, *_tiling_lines(result.tiling), f"  {pace}"]
     if clip := result.clip:
         pace = pace_text(result.cycles_per_sample, result.latency_cycles, "frame")
-        whole = f"  {number(clip.cycles)} cycles for a clip of {clip.frames:,} frames"
-        return [*lines, _agreement(result, "clips"), f"  {pace}", whole]
+        whole = f"  {number(clip.cycles)} cycles for a clip of {plural(clip.frames, 'frame')}"
+        return [*lines, _agreement(result, "clip"), f"  {pace}", whole]
     for run in result.runs:
         if len(result.runs) > 1:
             lines.append(printable(run.network))
@@ -36,7 +37,7 @@ def simulation_lines(result: SimulationResult | ProgramResult) -> list[str]:
 
 
 def _program_lines(run: ProgramResult) -> list[str]:
-    agreement = [_agreement(run, "clips" if run.frames else "samples")]
+    agreement = [_agreement(run, "clip" if run.frames else "sample")]
     if run.rounded:
         agreement.append(
             f"  Rounding to 32-bit floats changes the input levels of {run.rounded:,} of them, "
@@ -53,19 +54,20 @@ def _program_lines(run: ProgramResult) -> list[str]:
     ]
 
 
-def _agreement(run: NetworkRun | ProgramResult, unit: str = "samples") -> str:
+def _agreement(run: NetworkRun | ProgramResult, unit: str = "sample") -> str:
     # Samples without labels, as of a new recording, need not be from training.
     other = "given" if run.accuracy is None else "training"
     kind = "synthetic" if run.synthetic else "held-out" if run.held_out else other
     accuracy = "" if run.accuracy is None else f", accuracy {run.accuracy:.2%}"
-    return f"  {run.count:,} {kind} {unit}, {run.mismatches:,} mismatches{accuracy}"
+    samples = plural(run.count, f"{kind} {unit}")
+    return f"  {samples}, {plural(run.mismatches, 'mismatch')}{accuracy}"
 
 
 def _tiling_lines(run: TiledRun) -> list[str]:
     image, tile, grid = ("x".join(map(str, sizes)) for sizes in (run.image, run.tile, run.grid))
     return [
-        f"  An image of {image} in {run.tiles:,} tiles of {tile} (a grid of {grid}), "
+        f"  An image of {image} in {plural(run.tiles, 'tile')} of {tile} (a grid of {grid}), "
         f"overlap overhead {run.overhead:.1%}",
-        f"  {run.values:,} stitched values, {run.wrong_values:,} mismatches with the untiled "
-        f"reference, {run.wrong_tiles:,} wrong tiles",
+        f"  {run.values:,} stitched values, {plural(run.wrong_values, 'mismatch')} with the "
+        f"untiled reference, {plural(run.wrong_tiles, 'wrong tile')}",
     ]

@@ -19,6 +19,7 @@ from bnn.network import Graph, Scores, Weighted
 from bnn.pack.shape import ceil_div
 from bnn.plan.prepare import trimmed
 from bnn.progress import note
+from bnn.words import plural
 
 # The chance of losing too much that is accepted. On few test samples no network is safe, and more
 # terms buy little, so it grows with the least that any uniform network has.
@@ -151,7 +152,7 @@ class Search:
     def _check_fit(self, terms: Terms) -> None:
         if self.device and not self._fits(terms):
             raise BnnError(
-                f"With {terms[0]} term{'s' * (terms[0] > 1)} a weight, it needs about "
+                f"With {plural(terms[0], 'term')} a weight, it needs about "
                 f"{self.blocks(terms):g} block RAMs, and the {self.device.name} can spare "
                 f"{self.device.brams * _WEIGHTS_SHARE:g} of its {self.device.brams:g}. Use a "
                 f"larger device{', fewer terms' * (terms[0] > 1)} or a smaller model."

@@ -21,6 +21,7 @@ from bnn.data.folders import MAX_TABLE_BYTES
 from bnn.data.layout import MAX_COLUMNS
 from bnn.errors import MALFORMED, BnnError, briefly
 from bnn.progress import note
+from bnn.words import plural
 
 _PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _MAT_HEADER_BYTES = 128
@@ -93,7 +94,7 @@ def _chosen(signal: Signal, columns: Sequence[str], ignore: Sequence[str]) -> Si
         wanted = [folded(n) for n in columns] or [n for n in signal.columns if n not in unwanted]
     if not wanted or not set(wanted) <= set(signal.columns) or len(set(wanted)) < len(wanted):
         raise BnnError(
-            f"It has {count:,} channel{'s' * (count > 1)}, which cannot stand for "
+            f"It has {plural(count, 'channel')}, which cannot stand for "
             f"{listed(wanted) or 'no column'}. Give every recording the same channels."
         )
     if len(wanted) < count:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bnn.network.layer import Layer, TooWideError
 from bnn.network.values import BINARY, Tensor, ValueSet
+from bnn.words import plural
 
 MAX_ACTIVATION_BITS = 8
 _MAX_SHIFT = 52
@@ -145,6 +146,6 @@ def _check_count(layer: Layer, count: int) -> None:
 def _check_levels(layer: Input | Threshold, count: int) -> None:
     _check_count(layer, count)
     if layer.thresholds.shape[1] != count:
-        layer.refuse(f"needs {count} threshold{'s' * (count != 1)} a channel")
+        layer.refuse(f"needs {plural(count, 'threshold')} a channel")
     if (layer.thresholds[:, 1:] < layer.thresholds[:, :-1]).any():
         layer.refuse("needs its thresholds in rising order")

@@ -13,6 +13,7 @@ from bnn.network import Graph
 from bnn.reporting.document import Block, Figure, Gallery, Section, WrongSample
 from bnn.reporting.likeness import drawing_note, likeness
 from bnn.reporting.tables import Basis, Cell, Column, Matrix, Share, Table
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.evaluation import Evaluation
@@ -24,7 +25,7 @@ _SHOWN_SAMPLES = 36
 
 
 def confusion_section(result: Evaluation, data: str, unit: str) -> Section:
-    source = f"{result.count:,} held-out {unit} of {data}"
+    source = f"{plural(result.count, f'held-out {unit}')} of {data}"
     blocks: list[Block] = [_matrix(result), _classes(result)]
     if result.mistakes:
         names = [figures.name for figures in result.classes]
@@ -40,7 +41,7 @@ def confusion_section(result: Evaluation, data: str, unit: str) -> Section:
 
 
 def precision_section(result: DetectionEvaluation, data: str) -> Section:
-    source = f"{result.count:,} labelled frames of {data}"
+    source = f"{plural(result.count, 'labelled frame')} of {data}"
     columns = (
         Column("Class"),
         Column("Boxes", Basis.COUNTED),
@@ -60,7 +61,7 @@ def precision_section(result: DetectionEvaluation, data: str) -> Section:
 def wrong_section(graph: Graph, split: Split, predicted: np.ndarray) -> Section:
     wrong = np.flatnonzero(split.y != predicted)
     if not wrong.size:
-        return Section("Wrong samples", [f"All {len(split):,} samples were classed rightly."])
+        return Section("Wrong samples", ["Every sample was classed rightly."])
 
     def named(row: int) -> tuple[str, str, str]:
         name = f"#{row}" if split.files is None else _file_and_folder(str(split.files[row]))

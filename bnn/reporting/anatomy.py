@@ -20,6 +20,7 @@ from bnn.pack.shape import index_bits
 from bnn.pack.spec import EngineSpec
 from bnn.plan.matrix import Reused
 from bnn.plan.spec import PipelineSpec
+from bnn.words import plural
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _engine(build: Build, spec: EngineSpec, device: Device) -> Anatomy:
     memories, loads, row = [], [], 0
     for layer, walk in zip(chain.dense_layers, schedule(chain, spec), strict=True):
         memories.append(Memory(layer.name, "weights", walk.rows, spec.shape.lanes, row))
-        work = f"{layer.neurons:,} neurons of {layer.fan_in:,} inputs"
+        work = f"{plural(layer.neurons, 'neuron')} of {plural(layer.fan_in, 'input')}"
         loads.append(Load(layer.name, work, (1 + walk.cycles + walk.pause) / spec.batch))
         row += walk.rows
     if spare := sum(spec.banks) - row:

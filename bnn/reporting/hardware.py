@@ -11,6 +11,7 @@ from bnn.plan.spiking.spec import SpikingSpec
 from bnn.reporting.anatomy import Anatomy
 from bnn.reporting.document import Block, Figure, Section, Strip
 from bnn.reporting.tables import Basis, Cell, Column, Share, Table
+from bnn.words import plural
 
 if TYPE_CHECKING:
     from bnn.api.simulation_results import SimulationResult
@@ -33,7 +34,7 @@ def speed_figures(build: Build, run: SimulationResult | None) -> Section:
         Figure("Latency, cycles", pace.latency_cycles, basis),
     ]
     if run:
-        samples = f"of {run.count:,} {'synthetic ' * run.synthetic}sample{'s' * (run.count > 1)}"
+        samples = "of " + plural(run.count, "synthetic sample" if run.synthetic else "sample")
         figures.append(Figure("Mismatches", run.mismatches, basis, samples))
     return Section("Speed", [], figures)
 

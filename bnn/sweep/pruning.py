@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bnn.sweep.front import with_front
 from bnn.sweep.record import Point
+from bnn.words import plural
 
 # The model's LUTs are within about a tenth of Yosys's, so a closer race is left to synthesis.
 _SURELY_SMALLER = 0.9
@@ -19,7 +20,7 @@ def pruned(points: Sequence[Point], limit: int | None) -> list[Point]:
     causes = {n: cause for n in waiting if (cause := _why_poor(n, waiting))}
     hopeful = {n: point for n, point in waiting.items() if n not in causes}
     if limit is not None:
-        cause = f"Others, spread from small to fast, fill the {limit} places of --points."
+        cause = f"Others, spread from small to fast, fill the {plural(limit, 'place')} of --points."
         causes |= dict.fromkeys(hopeful.keys() - _spread(hopeful, limit), cause)
     return [
         replace(point, status="pruned", cause=causes[n]) if n in causes else point

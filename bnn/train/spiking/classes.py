@@ -25,6 +25,7 @@ from bnn.train.spiking.augment import varied
 from bnn.train.spiking.encoding import clip_input
 from bnn.train.spiking.objective import Outputs, Targets
 from bnn.train.spiking.plan import SpikingPlan, backbone_plan
+from bnn.words import plural
 
 SCORES = "scores"
 OUTPUT = "output"
@@ -115,8 +116,8 @@ def prepare_clips(recipe: Recipe, data: Dataset, parts: Parts) -> SpikingPlan:
     plan = classifier_plan(recipe, input_layer, data.classes)
     frames, *shape = parts.train.x.shape[1:]
     note(
-        f"A clip is {frames} frames of {' x '.join(map(str, shape))}. Each value becomes one of "
-        f"{input_layer.values.levels} levels."
+        f"A clip is {plural(frames, 'frame')} of {' x '.join(map(str, shape))}. Each value "
+        f"becomes one of {input_layer.values.levels} levels."
     )
     for split, what in ((parts.train, "training"), (parts.test, "held-out")):
         checked_batch(input_layer, split.x)
