@@ -25,7 +25,7 @@ from bnn.progress import note, working
 from bnn.sweep.cluster import ask_workers, local_cluster, scheduler_at
 from bnn.sweep.designs import Space
 from bnn.sweep.queue import Queue
-from bnn.sweep.record import RECORD, Sweep, is_sweep, read_sweep
+from bnn.sweep.record import JOB, RECORD, Sweep, is_sweep, read_sweep
 from bnn.train.recipe import Recipe
 from bnn.train.settings import Bits
 from bnn.words import plural
@@ -173,5 +173,5 @@ def _checked_folder(output: StrPath) -> Path:
     if is_sweep(output):
         read_sweep(output)
     else:
-        check_folder(output, {RECORD: None}, "explore")
+        check_folder(output, {RECORD: None}, JOB)
     return Path(output)

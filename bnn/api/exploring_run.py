@@ -28,10 +28,11 @@ from bnn.network import storage
 from bnn.progress import note
 from bnn.raster.dataset import SceneSet
 from bnn.sweep.designs import Space, designs, distinct
+from bnn.sweep.earlier import keep_earlier
 from bnn.sweep.front import with_front
 from bnn.sweep.pruning import pruned
 from bnn.sweep.queue import Finished, Job, Queue
-from bnn.sweep.record import NETWORKS, RECORD, Basis, Point, Sweep, to_json
+from bnn.sweep.record import JOB, NETWORKS, RECORD, Basis, Point, Sweep, to_json
 
 _EVERY_DESIGN = "every design"
 
@@ -53,7 +54,7 @@ class Run:
     _points: dict[str, list[Point]] = field(default_factory=dict)
     _takers: dict[str, Callable[[Finished], str]] = field(default_factory=dict)
     _files: dict[str, bytes] = field(default_factory=dict)
-    _files_written: int = 0
+    _files_written: int | None = None
 
     def add_family(self, members: list[Member], tools: Versions) -> None:
         data = self.data
@@ -99,6 +100,7 @@ class Run:
         """What an earlier run finished is taken in first, so that the folder never loses it."""
         for finished in self.queue.remembered():
             self._take(finished)
+        keep_earlier(self.folder, self._every_point(), self._files)
         sweep = self._save()
         for finished in self.queue.results():
             self._take(finished)
@@ -151,12 +153,15 @@ class Run:
         figures = f"{point.cycles_per_sample:,.10g} cycles, {point.luts:,} LUTs"
         return f"{point.network}, {point.design}: {point.cause or figures}"
 
+    def _every_point(self) -> list[Point]:
+        return with_front([point for own in self._points.values() for point in own])
+
     def _save(self) -> Sweep:
-        if len(self._files) > self._files_written:
-            write_folder(self.folder / NETWORKS, self._files, "explore")
+        if len(self._files) != self._files_written:
+            write_folder(self.folder / NETWORKS, self._files, JOB)
             self._files_written = len(self._files)
-        points = with_front([point for own in self._points.values() for point in own])
-        write_file(self.folder / RECORD, to_json(sweep := replace(self.outline, points=points)))
+        sweep = replace(self.outline, points=self._every_point())
+        write_file(self.folder / RECORD, to_json(sweep))
         return sweep
 
 

@@ -14,6 +14,7 @@ from bnn.files import StrPath
 
 RECORD = "sweep.json"
 NETWORKS = "networks"
+JOB = "explore"
 MAX_RECORD_BYTES = 16 * 2**20
 
 Status = Literal["done", "pruned", "failed", "error", "waiting"]

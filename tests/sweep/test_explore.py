@@ -136,6 +136,24 @@ def test_a_family_trains_each_possible_network_once(net, tmp_path):
     assert (again.computed, again.points) == (0, read_sweep(tmp_path / "out").points)
 
 
+def test_another_sweep_into_the_folder_loses_nothing(net, tmp_path):
+    def sweep(**options):
+        return bnn.explore(net, out, device="gw2a-18", prune=False, **QUICK, **options)
+
+    out = tmp_path / "out"
+    sweep(lanes=[8])
+    longer, first_network = sweep(lanes=[8, 16]), net.read_bytes()
+    assert not (out / "earlier-1").exists(), "a longer list keeps every verdict"
+    sweep(lanes=[8])
+    assert read_sweep(out / "earlier-1").points == longer.points
+    # With no record, the networks are still worth keeping.
+    (out / "sweep.json").unlink()
+    bnn.Network(random_graph([48, 3], seed=1)).save(net)
+    bnn.explore(net, out, device="gw2a-18", lanes=[8], max_luts=20)
+    kept = [(out / n / "networks/net.bnn").read_bytes() for n in ("earlier-1", "earlier-2", ".")]
+    assert kept == [first_network, first_network, net.read_bytes()]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
