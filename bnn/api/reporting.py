@@ -16,6 +16,7 @@ from bnn.api.synthesis import SynthesisResult, synthesise
 from bnn.build.devices import find_device
 from bnn.build.folder import MANIFEST, Build, open_build
 from bnn.data import DataLike, Dataset
+from bnn.data.sources import load_for_network
 from bnn.errors import BnnError, CheckError
 from bnn.files import StrPath, check_folder, write_file, write_folder
 from bnn.progress import working
@@ -27,6 +28,8 @@ from bnn.reporting.exports import table_files
 from bnn.reporting.front import sweep_parts
 from bnn.reporting.page import as_html
 from bnn.sweep.record import is_sweep, read_sweep
+from bnn.synth.route import router_for
+from bnn.synth.yosys import flow_for
 
 _PAGE = "report.html"
 _JOB = "report"
@@ -138,9 +141,14 @@ def _sweep_page(folder: Path) -> Page:
 
 def _build_page(build: Build, data: DataLike | None, label: str | None, checks: _Checks) -> Page:
     device = find_device(checks.device or build.device or "xc7")
+    # Refused now, and not after the simulation.
+    if checks.synthesise:
+        flow_for(device)
+    if checks.route:
+        router_for(device)
     anatomy, problems = anatomy_of(build, device), list[str]()
     network_parts = _network_parts(Network(build.graph, build.name), data, label)
-    run = _simulated(build, data, checks, problems)
+    run = _simulated(build, data, label, checks, problems)
     synthesis = _synthesised(build, checks, problems) if checks.synthesise else None
     used = [run.simulator] if run else []
     used += ["yosys"] * checks.synthesise + [f"nextpnr-{device.family.name}"] * checks.route
@@ -163,14 +171,15 @@ def _build_page(build: Build, data: DataLike | None, label: str | None, checks: 
 
 
 def _simulated(
-    build: Build, data: DataLike | None, checks: _Checks, problems: list[str]
+    build: Build, data: DataLike | None, label: str | None, checks: _Checks, problems: list[str]
 ) -> SimulationResult | None:
     if checks.simulate is None:
         return None
     from bnn.api.simulation import simulate
 
-    samples = None if holds_scenes(data) else data
-    run = simulate(build.folder, samples, count=checks.simulate, simulator=checks.simulator)
+    if label and data is not None and not holds_scenes(data):
+        data = load_for_network(data, build.graph, label)
+    run = simulate(build.folder, data, count=checks.simulate, simulator=checks.simulator)
     assert isinstance(run, SimulationResult)
     if run.mismatches:
         problems.append(f"The design differs from the reference. {run.first_mismatch}")

@@ -40,6 +40,20 @@ def test_an_engines_map_has_every_weight_and_its_cycles_hold_in_simulation(engin
     assert simulated["Mismatches"] == (0, "simulated")
 
 
+def test_the_simulation_reads_the_label_column_that_was_named(engine, tmp_path):
+    head = ",".join(["verdict", *(f"x{n}" for n in range(32))])
+    lines = (",".join(map(str, [n % 3, *range(n, n + 32)])) for n in range(3))
+    (data := tmp_path / "new.csv").write_text("\n".join([head, *lines]))
+    options = {"data": data, "label": "verdict", "simulate": 1, "simulator": "myhdl"}
+    report = bnn.report(engine, tmp_path / "r", **options)
+    assert "of 1 sample" in column(report, "summary", "Source")
+
+
+def test_a_device_that_cannot_be_routed_is_refused_before_simulating(engine, tmp_path):
+    with pytest.raises(bnn.BnnError, match="cannot route xc7"):
+        bnn.report(engine, tmp_path, route=True, simulate=1, simulator="absent")
+
+
 def test_routed_figures_are_the_tools(engine, tmp_path, monkeypatch):
     fpga_tool("yosys"), fpga_tool("nextpnr-ice40")
     results = []
