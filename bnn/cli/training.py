@@ -215,7 +215,7 @@ def distill(
         resume=resume,
     )
     lines = [
-        f"Parameters: {result.parameters:,}, which is {result.size_ratio:.1f} times fewer than the "
+        f"Parameters: {result.parameters:,}, which is {1 / result.size_ratio:.1%} of the "
         f"teacher's {result.teacher_parameters:,}",
         f"The teacher's label on {result.agreement:.2%} of synthetic samples. Without data, the "
         "accuracy is unknown."
