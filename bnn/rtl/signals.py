@@ -191,3 +191,16 @@ def delays(
 def lag(clock: SignalType, cycles: int, source: SignalType, target: SignalType) -> Parts:
     """As `delay`, but with no reset, which lets synthesis use a shift register."""
     return delay(Clocking(clock, Signal(True)), cycles, source, target)
+
+
+@block
+def synchroniser(clock: SignalType, pin: SignalType, level: SignalType) -> Parts:
+    """`level` is an asynchronous `pin`, two cycles later."""
+    caught = bit()
+
+    @always(clock.posedge)
+    def settle() -> None:
+        caught.next = pin
+        level.next = caught
+
+    return settle

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, block, concat
 
-from bnn.rtl.link.uart import synchroniser
 from bnn.rtl.pixels import Pixels
-from bnn.rtl.signals import Clocking, Parts, bit, join, like, tap, vector, vectors
+from bnn.rtl.signals import Clocking, Parts, bit, join, like, synchroniser, tap, vector, vectors
 
 # Pixels come every second PCLK and leave within five clocks, so four entries never overflow.
 _ENTRIES = 4

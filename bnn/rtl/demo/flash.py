@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from myhdl import SignalType, always, always_comb, block, concat, modbv
 
 from bnn.rtl.codes import LOAD
-from bnn.rtl.demo.share import Channel
+from bnn.rtl.demo.share import Duplex
 from bnn.rtl.signals import Clocking, Parts, constant, vector
 
 WAKE, READ = 0xAB, 0x03
@@ -30,7 +30,7 @@ def boot_cycles(image_bytes: int) -> int:
 
 @block
 def flash_boot(
-    clocking: Clocking, pins: FlashPins, address: int, image_bytes: int, engine: Channel
+    clocking: Clocking, pins: FlashPins, address: int, image_bytes: int, engine: Duplex
 ) -> Parts:
     """Send `image_bytes` from `address` as one load, in SPI mode 0 at half the clock.
 

@@ -10,17 +10,17 @@ from bnn.rtl.signals import Clocking, Parts, Stream, bit
 
 
 @dataclass(frozen=True)
-class Channel:
+class Duplex:
     requests: Stream
     replies: Stream
 
     @classmethod
-    def of_widths(cls, input_width: int, output_width: int) -> Channel:
+    def of_widths(cls, input_width: int, output_width: int) -> Duplex:
         return cls(Stream.of_width(input_width), Stream.of_width(output_width))
 
 
 @block
-def share(clocking: Clocking, first: Channel, second: Channel, design: Channel) -> Parts:
+def share(clocking: Clocking, first: Duplex, second: Duplex, design: Duplex) -> Parts:
     """Pass one packet and its reply at a time. Where both wait, `first` goes first."""
     sending, awaiting, is_first = bit(), bit(), bit()
 

@@ -11,14 +11,13 @@ from bnn.rtl.demo.capture import CameraPins, capture
 from bnn.rtl.demo.display import BLANK, NO_CAMERA, NO_FRAMES, NO_NETWORK
 from bnn.rtl.demo.flash import FlashPins, flash_boot
 from bnn.rtl.demo.sccb import camera_setup
-from bnn.rtl.demo.share import Channel, share
+from bnn.rtl.demo.share import Duplex, share
 from bnn.rtl.demo.vga import VgaPins, raster
 from bnn.rtl.demo.view import PICTURE_BYTES, picture_store, stored_digit, watch_samples
 from bnn.rtl.link import LinkSpec, host_link
-from bnn.rtl.link.uart import synchroniser
 from bnn.rtl.memory import Port
 from bnn.rtl.pixels import Pixels
-from bnn.rtl.signals import Clocking, Parts, bit, vector, wire
+from bnn.rtl.signals import Clocking, Parts, bit, synchroniser, vector, wire
 from bnn.rtl.top import Design
 from bnn.rtl.vision import digit_finder
 from bnn.vision import Framing
@@ -82,13 +81,11 @@ def system(
     """The clock is about 25 MHz, and also the camera's XCLK. A board's wrapper adds polarities."""
     clocking, network = Clocking(clock, resetn), spec.network
     widths = (network.input_width, network.output_width)
-    camera, stored, local, host, running, design = (Channel.of_widths(*widths) for _ in range(6))
+    camera, stored, local, host, running, design = (Duplex.of_widths(*widths) for _ in range(6))
     health, pressed, inked, tx = Health(), bit(), bit(), bit()
     beats = Port.of_size(len(spec.stored_beats), widths[0])
-    peek, pins = (
-        Port.of_size(PICTURE_BYTES, 8),
-        CameraPins(camera_pclk, camera_vsync, camera_href, camera_data),
-    )
+    peek = Port.of_size(PICTURE_BYTES, 8)
+    pins = CameraPins(camera_pclk, camera_vsync, camera_href, camera_data)
     parts = [
         eye(
             clocking, spec.framing, pins, camera_scl, camera_sda_low, camera_sda_in, health, camera
@@ -119,7 +116,7 @@ def system(
     # VHDL-93 cannot read an output port, so the flash's pins have signals of their own.
     flash = FlashPins(bit(), bit(), bit(), flash_cipo)
     if spec.image_bytes:
-        boot = Channel.of_widths(*widths)
+        boot = Duplex.of_widths(*widths)
         parts.append(flash_boot(clocking, flash, spec.flash_address, spec.image_bytes, boot))
         parts.append(share(clocking, boot, running, design))
     screen = VgaPins(bit(), bit(), bit(), bit(), bit())
@@ -158,7 +155,7 @@ def eye(
     sda_low: SignalType,
     sda_in: SignalType,
     health: Health,
-    camera: Channel,
+    camera: Duplex,
 ) -> Parts:
     """One sample for each whole frame. When frames stop, the camera is sought and set up again."""
     pixels, ready, again, sda = Pixels(), bit(), bit(), bit()
@@ -198,9 +195,9 @@ def face(
     health: Health,
     pressed: SignalType,
     inked: SignalType,
-    stored: Channel,
-    camera: Channel,
-    local: Channel,
+    stored: Duplex,
+    camera: Duplex,
+    local: Duplex,
     segments: SignalType,
     selects: SignalType,
     leds: SignalType,

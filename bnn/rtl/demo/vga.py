@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from myhdl import SignalType, always, block
 
-from bnn.rtl.demo.view import SIDE
 from bnn.rtl.memory import Port
 from bnn.rtl.signals import Clocking, Parts, bit, like, vector
+from bnn.vision.framing import SIDE
 
 # Visible, then the start and end of sync, then the total.
 WIDTH, HSYNC_START, HSYNC_END, COLUMNS = 640, 656, 752, 800

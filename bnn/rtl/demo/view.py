@@ -9,8 +9,8 @@ from myhdl import Signal, SignalType, always, always_comb, block
 from bnn.pack.shape import index_bits
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, like, vector
+from bnn.vision.framing import SIDE
 
-SIDE = 28
 PICTURE_BYTES = SIDE * SIDE // 8
 
 

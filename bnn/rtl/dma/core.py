@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,46 +16,30 @@ from bnn.rtl.dma.links import Ledger, Settings, Verdicts, Write
 from bnn.rtl.dma.lite import Lite, lite_port
 from bnn.rtl.dma.recorder import recorder
 from bnn.rtl.dma.registers import register_file
+from bnn.rtl.pins import Pin, channel_pins, design_pins, pin_signals, stream_at
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, constant, like, vector, wire
 from bnn.rtl.top import instantiate
 
 
-@dataclass(frozen=True)
-class Pin:
-    """A port of the bridge. Those named `design_` and a port of the design go to that port."""
-
-    name: str
-    width: int
-    is_output: bool
-
-
 def pins(spec: BridgeSpec) -> list[Pin]:
-    def channel(prefix: str, is_output: bool, **payload: int) -> list[Pin]:
-        forward = [Pin(prefix + name, width, is_output) for name, width in payload.items()]
-        handshake = [Pin(f"{prefix}valid", 1, is_output), Pin(f"{prefix}ready", 1, not is_output)]
-        return forward + handshake
-
     buffer = {"data": spec.dma_width, "keep": spec.dma_width // 8, "last": 1}
     return [
         Pin("aclk", 1, False),
         Pin("aresetn", 1, False),
-        *channel("s_axis_t", False, **buffer),
-        *channel("m_axis_t", True, **buffer),
-        *channel("s_axi_aw", False, addr=ADDRESS_BITS),
-        *channel("s_axi_w", False, data=REGISTER_BITS, strb=REGISTER_BITS // 8),
-        *channel("s_axi_b", True, resp=2),
-        *channel("s_axi_ar", False, addr=ADDRESS_BITS),
-        *channel("s_axi_r", True, data=REGISTER_BITS, resp=2),
-        Pin("design_aresetn", 1, True),
-        *channel("design_s_axis_t", True, data=spec.request_width, user=2, last=1),
-        *channel("design_m_axis_t", False, data=spec.reply_width, user=2, last=1),
+        *channel_pins("s_axis_t", False, **buffer),
+        *channel_pins("m_axis_t", True, **buffer),
+        *channel_pins("s_axi_aw", False, addr=ADDRESS_BITS),
+        *channel_pins("s_axi_w", False, data=REGISTER_BITS, strb=REGISTER_BITS // 8),
+        *channel_pins("s_axi_b", True, resp=2),
+        *channel_pins("s_axi_ar", False, addr=ADDRESS_BITS),
+        *channel_pins("s_axi_r", True, data=REGISTER_BITS, resp=2),
+        *design_pins(spec.request_width, spec.reply_width),
     ]
 
 
 def elaborate_bridge(spec: BridgeSpec) -> Any:
-    """A top for one conversion. Its ports are named `io_` and a pin's name."""
-    signals = {pin.name: vector(pin.width) if pin.width > 1 else bit() for pin in pins(spec)}
-    return instantiate(bridge_top, SimpleNamespace(**signals), spec)
+    """A top for one conversion."""
+    return instantiate(bridge_top, pin_signals(pins(spec)), spec)
 
 
 @block
@@ -75,8 +59,8 @@ def bridge(ports: Mapping[str, SignalType], spec: BridgeSpec) -> Parts:
     """
     clock, resetn, running = ports["aclk"], ports["aresetn"], ports["design_aresetn"]
     outer, inner = Clocking(clock, resetn), Clocking(clock, running)
-    buffers, results = _stream(ports, "s_axis_t"), _stream(ports, "m_axis_t")
-    requests, replies = _stream(ports, "design_s_axis_t"), _stream(ports, "design_m_axis_t")
+    buffers, results = stream_at(ports, "s_axis_t"), stream_at(ports, "m_axis_t")
+    requests, replies = stream_at(ports, "design_s_axis_t"), stream_at(ports, "design_m_axis_t")
     bus = Lite(*(ports[f"s_axi_{signal.name}"] for signal in fields(Lite)))
 
     packets = Stream.of_width(spec.dma_width)
@@ -125,11 +109,3 @@ def bridge(ports: Mapping[str, SignalType], spec: BridgeSpec) -> Parts:
         gearbox(inner, items, item_units, results, result_units),
         byte_enables(result_units, result_unit // 8, ports["m_axis_tkeep"]),
     )
-
-
-def _stream(ports: Mapping[str, SignalType], prefix: str) -> Stream:
-    """The DMA's streams have no `tuser`, so theirs joins nothing."""
-    signals = {"user": vector(2)} | {
-        name.removeprefix(prefix): signal for name, signal in ports.items()
-    }
-    return Stream(*(signals[signal.name] for signal in fields(Stream)))

@@ -6,13 +6,13 @@ from myhdl import SignalType, always, always_comb, block, modbv
 
 from bnn.pack.shape import index_bits
 from bnn.pack.spec import EngineSpec
-from bnn.rtl.engine.links import Bundle, Step
+from bnn.rtl.engine.links import Step
 from bnn.rtl.gather import gather_control, gather_word
 from bnn.rtl.memory import Port
 from bnn.rtl.signals import Clocking, Parts, bit, field_signals, fields, like, register, vector
 
 
-class Pass(Bundle):
+class Pass:
     """What a step adds to a total; see `Weighing`. `levels` is its layer's highest level."""
 
     def __init__(self, spec: EngineSpec) -> None:

@@ -8,23 +8,20 @@ from bnn.pack.shape import ceil_div, index_bits
 from bnn.pack.spec import EngineSpec
 from bnn.rtl.codes import SCORED
 from bnn.rtl.dot import Accumulators
-from bnn.rtl.engine.links import STATUS_BITS, Batch, Finish
+from bnn.rtl.engine.links import STATUS_BITS, Batch, Bundle, Finish
 from bnn.rtl.signals import Clocking, Parts, bit, like, vector, vectors
 
 # What a token turns into at the output.
 NOTHING, SCORE, LABEL, STATUS = range(4)
 
 
-class Token:
+class Token(Bundle):
     """One beat of a reply. `detail` is a score's class, or a status. The batch's last `ends` it."""
 
     def __init__(self, spec: EngineSpec) -> None:
         self.kind = vector(2)
         self.detail = vector(max(STATUS_BITS, spec.capacity.classes.bit_length()))
         self.ends = bit()
-
-    def signals(self) -> list[SignalType]:
-        return [self.kind, self.detail, self.ends]
 
 
 @block

@@ -43,15 +43,13 @@ def host_link(
     received, reply_byte, result, to_send = (vector(8) for _ in range(4))
     arrived, completing, expired, tick, taken, sent = (bit() for _ in range(6))
     response = (work.sequence, work.status, work.index, outgoing)
-    extras = []
+    extras, sent_on, read_back = [], requests, replies
     if spec.queued_requests:
-        queued = Stream.of_width(len(requests.data))
-        extras.append(packet_queue(clocking, queued, requests, spec.queued_requests))
+        sent_on = Stream.of_width(len(requests.data))
+        extras.append(packet_queue(clocking, sent_on, requests, spec.queued_requests))
     if spec.queued_replies:
-        queued = Stream.of_width(len(replies.data))
-        extras.append(packet_queue(clocking, replies, queued, spec.queued_replies))
-    sent_on = queued if spec.queued_requests else requests
-    read_back = queued if spec.queued_replies else replies
+        read_back = Stream.of_width(len(replies.data))
+        extras.append(packet_queue(clocking, replies, read_back, spec.queued_replies))
     # A beat that no frame can hold is built up over several.
     opens, spans_frames = bit(), len(requests.data) > 8 * MAX_PAYLOAD
     if spans_frames:

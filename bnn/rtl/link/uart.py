@@ -5,23 +5,10 @@ from __future__ import annotations
 from myhdl import SignalType, always, block, concat
 
 from bnn.pack.shape import index_bits
-from bnn.rtl.signals import Clocking, Parts, bit, vector
+from bnn.rtl.signals import Clocking, Parts, bit, synchroniser, vector
 
 # The bits of a byte that are still to come, at its first and its last.
 AT_START_BIT, AT_STOP_BIT = 10, 1
-
-
-@block
-def synchroniser(clock: SignalType, pin: SignalType, level: SignalType) -> Parts:
-    """`level` is an asynchronous `pin`, two cycles later."""
-    caught = bit()
-
-    @always(clock.posedge)
-    def settle() -> None:
-        caught.next = pin
-        level.next = caught
-
-    return settle
 
 
 @block

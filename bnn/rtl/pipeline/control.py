@@ -1,4 +1,4 @@
-"""Following a stage's schedule."""
+"""Following a stage's schedule, and what its head sees of that."""
 
 from __future__ import annotations
 
@@ -31,6 +31,16 @@ class Control:
 
     def at(self, *places: int | range | None) -> Steps:
         return at(self.schedule.loops, *places)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What surrounds a head: its control, its inputs' data, and the `data` that it gives."""
+
+    clocking: Clocking
+    control: Control
+    inputs: tuple[SignalType, ...]
+    data: SignalType
 
 
 @block

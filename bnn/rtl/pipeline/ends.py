@@ -21,8 +21,7 @@ from bnn.rtl.codes import (
 from bnn.rtl.counters import counter, index
 from bnn.rtl.fifo import Flow
 from bnn.rtl.logic import choose
-from bnn.rtl.pipeline.control import during
-from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.control import Frame, during
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, field, like, vector, wire
 
 # What the intake is doing. A packet that is short is filled up, and one that is long is drained.

@@ -10,7 +10,7 @@ from bnn.pack.spec import tree_cycles
 from bnn.plan.matrix import Folded
 from bnn.rtl.dot import Accumulators, paired_dot
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.control import Frame
 from bnn.rtl.pipeline.reusing import input_slice, openings, weight_rom
 from bnn.rtl.signals import (
     Parts,

@@ -10,7 +10,8 @@ from bnn.plan import maps as plan
 from bnn.rtl.counters import counter, index
 from bnn.rtl.fifo import Flow
 from bnn.rtl.logic import look_up, words
-from bnn.rtl.pipeline.moving import combine_taps, side_by_side
+from bnn.rtl.pipeline.combining import combine_taps
+from bnn.rtl.pipeline.moving import side_by_side
 from bnn.rtl.pipeline.shifting import add_digits
 from bnn.rtl.signals import (
     Clocking,
@@ -66,12 +67,8 @@ def multiply(
 @block
 def clamp(step: plan.Affine, clock: SignalType, lines: SignalType, data: SignalType) -> Parts:
     """Each lane's line, in two's complement, shifted and held within the levels."""
-    lanes, given, shift, width = (
-        step.result.lanes,
-        step.line_bits,
-        step.shift,
-        step.result.values.bits,
-    )
+    lanes, width = step.result.lanes, step.result.values.bits
+    given, shift = step.line_bits, step.shift
     kept = given - shift
     most, sign = constant(step.result.values.levels - 1, kept), kept - 1
 

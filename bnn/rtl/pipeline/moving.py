@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from myhdl import SignalType, always, always_comb, block, modbv
+from myhdl import SignalType, block
 
-from bnn.pack.shape import ceil_div
 from bnn.plan import parts as plan
 from bnn.rtl.logic import choose, select, store
 from bnn.rtl.memory import Port
-from bnn.rtl.pipeline.control import Control, during
+from bnn.rtl.pipeline.combining import combine_lanes
+from bnn.rtl.pipeline.control import Frame, during
 from bnn.rtl.signals import (
-    Clocking,
     Parts,
     bit,
     constant,
@@ -27,16 +25,6 @@ from bnn.rtl.signals import (
     vectors,
     wire,
 )
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What surrounds a head: its control, its inputs' data, and the `data` that it gives."""
-
-    clocking: Clocking
-    control: Control
-    inputs: tuple[SignalType, ...]
-    data: SignalType
 
 
 @block
@@ -65,52 +53,6 @@ def joined(head: plan.Join, frame: Frame) -> Parts:
         parts.append(lag(frame.clocking.clock, number, source, late))
         parts.append(combine_lanes(frame.clocking.clock, earlier, late, head.lanes, False, total))
     return parts, wire(total, frame.data)
-
-
-@block
-def combine_lanes(
-    clock: SignalType | None,
-    first: SignalType,
-    second: SignalType,
-    lanes: int,
-    greatest: bool,
-    result: SignalType,
-) -> Parts:
-    """The greater, or the sum, of each lane's two levels: a clock later, or with none at once."""
-    left, right, width = len(first) // lanes, len(second) // lanes, len(result) // lanes
-    takes_greater = constant(greatest, 1)
-
-    def combine() -> None:
-        one = modbv(0)[width:]
-        other = modbv(0)[width:]
-        for n in range(lanes):
-            one[:] = first[n * left + left : n * left]
-            other[:] = second[n * right + right : n * right]
-            if takes_greater == 0:
-                one[:] = one + other
-            elif other > one:
-                one[:] = other
-            result.next[n * width + width : n * width] = one
-
-    return always_comb(combine) if clock is None else always(clock.posedge)(combine)
-
-
-@block
-def combine_taps(
-    clock: SignalType, source: SignalType, taps: int, lanes: int, greatest: bool, result: SignalType
-) -> Parts:
-    """Each clock, the upper half of the taps goes into the lower. A missing tap is level 0."""
-    parts, width = [], len(result) // lanes
-    if taps == 1:
-        return combine_lanes(None, source, constant(0, lanes), lanes, False, result)
-    while taps > 1:
-        bits = len(source) // (taps * lanes)
-        taps = ceil_div(taps, 2)
-        filled, lower, upper = (vector(halves * taps * lanes * bits) for halves in (2, 1, 1))
-        parts += [wire(source, filled), field(filled, 0, lower), field(filled, len(lower), upper)]
-        source = vector(taps * lanes * (width if taps == 1 else min(bits + 1, width)))
-        parts.append(combine_lanes(clock, lower, upper, taps * lanes, greatest, source))
-    return parts, wire(source, result)
 
 
 @block

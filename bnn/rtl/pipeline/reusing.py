@@ -12,8 +12,7 @@ from bnn.rtl.dot import Accumulators
 from bnn.rtl.logic import choose, in_logic, look_up, pick, select, store
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.control import during, upon
-from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.control import Frame, during, upon
 from bnn.rtl.signals import Parts, bit, lag, like, register, split, vector, vectors, wire
 
 

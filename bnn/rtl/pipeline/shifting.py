@@ -13,7 +13,8 @@ from bnn.rtl.dot import Accumulators
 from bnn.rtl.logic import bit_places, look_up, pick, words
 from bnn.rtl.memory import Port, Storage, memory
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.moving import Frame, combine_taps
+from bnn.rtl.pipeline.combining import combine_taps
+from bnn.rtl.pipeline.control import Frame
 from bnn.rtl.pipeline.reusing import input_slice, openings, weight_rom
 from bnn.rtl.signals import Parts, bit, constant, join, lag, like, vector
 

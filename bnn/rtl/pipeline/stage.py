@@ -13,9 +13,8 @@ from bnn.plan.matrix import Folded, ShiftAdd, Unrolled
 from bnn.plan.pipeline import Stage
 from bnn.rtl.fifo import Channel, Flow, fifo
 from bnn.rtl.pipeline import ends, maps, moving, windows
-from bnn.rtl.pipeline.control import Control, follow, unless_lacking
+from bnn.rtl.pipeline.control import Control, Frame, follow, unless_lacking
 from bnn.rtl.pipeline.folded import folded
-from bnn.rtl.pipeline.moving import Frame
 from bnn.rtl.pipeline.shifting import shift_add
 from bnn.rtl.pipeline.unrolled import unrolled
 from bnn.rtl.signals import Clocking, Parts, Stream, bit, delay, field, tap, vector

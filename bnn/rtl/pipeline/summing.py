@@ -11,7 +11,8 @@ from bnn.plan.matrix import Matrix
 from bnn.rtl.counters import index
 from bnn.rtl.dot import Accumulators, accumulate, fire
 from bnn.rtl.logic import bit_places, look_up, pick, words
-from bnn.rtl.pipeline.moving import Frame, side_by_side
+from bnn.rtl.pipeline.control import Frame
+from bnn.rtl.pipeline.moving import side_by_side
 from bnn.rtl.signals import Parts, constant, lag, split, vector, vectors
 
 
@@ -67,12 +68,8 @@ def weigh(
     sums: list[SignalType],
 ) -> Parts:
     """Each neuron's counts times `factors`, added up. The last sum has `shared_factors`."""
-    neurons, width, terms, shared_terms = (
-        len(sums) - 1,
-        len(sums[0]),
-        len(factors),
-        len(shared_factors),
-    )
+    neurons, width = len(sums) - 1, len(sums[0])
+    terms, shared_terms = len(factors), len(shared_factors)
     own, shared = (
         constant(words(np.array([f], object), width)[0], width * len(f))
         for f in (factors, shared_factors)

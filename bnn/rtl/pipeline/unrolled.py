@@ -12,7 +12,7 @@ from bnn.pack.spec import LEAF_BITS, tree_cycles
 from bnn.plan.matrix import Unrolled
 from bnn.rtl.logic import pick
 from bnn.rtl.pipeline import summing
-from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.control import Frame
 from bnn.rtl.popcount import popcount, sum_signals
 from bnn.rtl.signals import Parts, lag, like, registers, split, vector, vectors
 

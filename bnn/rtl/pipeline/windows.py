@@ -8,8 +8,7 @@ from myhdl import SignalType, always, block, modbv
 from bnn.plan import parts as plan
 from bnn.rtl.logic import bit_places, choose, look_up, pick, store, words
 from bnn.rtl.memory import Port, Storage, memory
-from bnn.rtl.pipeline.control import during, upon
-from bnn.rtl.pipeline.moving import Frame
+from bnn.rtl.pipeline.control import Frame, during, upon
 from bnn.rtl.signals import Parts, bit, constant, field, join, lag, like, register, vector, vectors
 
 
@@ -27,12 +26,8 @@ def padded(head: plan.Slide, frame: Frame, pixel: SignalType) -> Parts:
 @block
 def slide(head: plan.Slide, frame: Frame) -> Parts:
     """A line buffer holds the rows above, and a shift register the columns to the left."""
-    clock, control, window, (source,) = (
-        frame.clocking.clock,
-        frame.control,
-        head.window,
-        frame.inputs,
-    )
+    clock, control, window = frame.clocking.clock, frame.control, head.window
+    (source,) = frame.inputs
     width, (tall, wide) = len(source), (window.span(0), window.span(1))
     pixel = like(source)
     parts = [padded(head, frame, pixel)]

@@ -61,6 +61,7 @@ def gather(clocking: Clocking, shape: Ring, beats: Flow, words: Flow) -> Parts:
     """A word leaves a clock after its last beat. One that its pixel cuts short ends in zeros."""
     count, slots = shape.slots, vectors(shape.slots, shape.beat_bits)
     last_slot, last_beat = count - 1, shape.pixel_beats - 1
+    last_filled = last_beat % count
     cut = shape.pixel_beats % count != 0
     slot, beat = index(count), index(shape.pixel_beats if cut else 1)
     closes, opens, pixel_ends = bit(), bit(), bit()
@@ -83,7 +84,6 @@ def gather(clocking: Clocking, shape: Ring, beats: Flow, words: Flow) -> Parts:
             elif beats.valid and slot == n:
                 slots[n].next = beats.data
 
-    last_filled = last_beat % count
     ending = (
         counter(clocking, beats.valid, shape.pixel_beats, beat),
         within(beats.valid, beat, range(last_beat, last_beat + 1), pixel_ends),
