@@ -10,11 +10,10 @@ import numpy as np
 
 from bnn.build.convert import to_verilog, to_vhdl
 from bnn.build.templating import render
-from bnn.demo.folder import IMAGE, TOP, VERILOG_SOURCES, VHDL_SOURCES, Demo
+from bnn.demo.folder import IMAGE, TOP, VERILOG_SOURCES, VHDL_SOURCES, Demo, write_files
 from bnn.demo.pins import PinLog
 from bnn.demo.wrapper import wrapper_facts
 from bnn.errors import BnnError
-from bnn.files import write_file
 from bnn.rtl.demo.flash import boot_cycles
 from bnn.rtl.demo.sccb import SETUP_CYCLES
 from bnn.sim.ghdl import GHDL, GHDL_FLAGS, GHDL_TOOL
@@ -100,8 +99,3 @@ def play(
     if not text.endswith("end\n"):
         raise BnnError(f"{simulator} stopped early: {first_error(log)}")
     return PinLog(text, watched, board.display_places, frame_cycles(rig.width, rig.height))
-
-
-def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    for name, content in files.items():
-        write_file(folder / name, content)

@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bnn.build.cost import Resources
-from bnn.demo.bench import write_files
 from bnn.demo.board import Board
-from bnn.demo.folder import BITSTREAMS, TOP, VERILOG_SOURCES, Demo
+from bnn.demo.folder import BITSTREAMS, TOP, VERILOG_SOURCES, Demo, write_files
 from bnn.errors import BnnError, CheckError
 from bnn.progress import working
 from bnn.synth.route import Routing, router_for, run_nextpnr

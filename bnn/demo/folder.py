@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,14 +14,14 @@ from bnn.build.templating import render
 from bnn.demo.board import Board
 from bnn.demo.network import STREAM_WIDTH, fit_network
 from bnn.demo.wrapper import OPEN_CONSTRAINTS, wrapper_facts, wrapper_files
+from bnn.files import write_file
 from bnn.network import Graph
 from bnn.pack.packets import level_packets
 from bnn.rtl.demo.system import SystemSpec, system, system_ports
-from bnn.rtl.demo.view import SIDE
 from bnn.rtl.link import link_spec
 from bnn.rtl.signals import Parts, bit, vector
 from bnn.rtl.top import instantiate
-from bnn.vision import Framing
+from bnn.vision.framing import SIDE, VGA, Framing
 
 TOP = "bnn_demo"
 VHDL_SOURCES = (f"{VHDL_PACKAGE}.vhd", f"{TOP}_system.vhd", f"{TOP}.vhd")
@@ -78,6 +80,11 @@ def demo_files(demo: Demo) -> dict[str, str | bytes]:
     }
 
 
+def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    for name, content in files.items():
+        write_file(folder / name, content)
+
+
 def stored_picture() -> np.ndarray:
     """A 3, drawn as two arcs, in MNIST's manner: 0 or 255."""
     y, x = np.mgrid[:SIDE, :SIDE]
@@ -97,10 +104,7 @@ def _elaborate(demo: Demo) -> Parts:
 
 def _commands(demo: Demo) -> list[str]:
     board, family = demo.board, demo.board.device.family.name
-    if (
-        demo.system.framing.width != Framing().width
-        or demo.system.framing.height != Framing().height
-    ):
+    if (demo.system.framing.width, demo.system.framing.height) != (VGA.width, VGA.height):
         return ["# For simulation only: this design takes smaller frames than the camera gives."]
     build = {
         "xc7": "vivado -mode batch -source vivado.tcl",

@@ -16,10 +16,9 @@ from bnn.network import DenseChain, Graph, Input, Reshape, dense_chain
 from bnn.pack.image import load_image
 from bnn.pack.program import pack_network
 from bnn.plan.designs import Spec
-from bnn.rtl.demo.view import SIDE
 from bnn.rtl.top import Design
 from bnn.sim.models.camera import frame_cycles
-from bnn.vision import Framing
+from bnn.vision.framing import SIDE, VGA, Framing
 
 STREAM_WIDTH = 16
 
@@ -62,7 +61,7 @@ def fit_network(graph: Graph, board: Board, framing: Framing) -> Fitted:
     except (NoFitError, NoPipelineError) as error:
         raise BnnError(
             f"The network does not fit {device.name} beside the camera's logic: {error.cause}. "
-            "Use a smaller one, such as camera-digits."
+            "Use a smaller one, or a larger device."
         ) from error
 
 
@@ -119,7 +118,7 @@ def _pipeline(graph: Graph, left: Device, framing: Framing) -> Fitted:
     latency = found.timing.latency
     most = int(_SHARE_OF_A_FRAME * frame_cycles(framing.width, framing.height))
     if latency > most:
-        remedy = "a smaller network" if framing.width >= Framing().width else "a larger --frame"
+        remedy = "a smaller network" if framing.width >= VGA.width else "a larger --frame"
         raise BnnError(
             f"The network takes {latency:,} cycles on {left.name}, and a frame of "
             f"{framing.width} × {framing.height} leaves {most:,}. Use {remedy}."

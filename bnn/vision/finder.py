@@ -20,16 +20,13 @@ from bnn.vision.framing import (
     SIDE,
     SIDE_MARGIN,
     SPAN,
+    VGA,
     Framing,
 )
 from bnn.vision.shading import ink_levels
 
-_VGA = Framing()
 
-
-def find_digit(
-    frame: np.ndarray, framing: Framing = _VGA, *, straighten: bool = True
-) -> np.ndarray:
+def find_digit(frame: np.ndarray, framing: Framing = VGA, *, straighten: bool = True) -> np.ndarray:
     """The frame's digit as 28 x 28 bytes, 255 for ink. All are 0 if it shows no digit.
 
     The hardware always straightens. Without that, the digit keeps its slant and its proportions,

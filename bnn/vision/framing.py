@@ -95,3 +95,6 @@ class Framing:
         """What a camera that is mounted this way sees."""
         turned = upright[:, ::-1] if self.mirror else upright
         return np.ascontiguousarray(np.rot90(turned, self.rotate // 90))
+
+
+VGA = Framing()

@@ -6,9 +6,8 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from bnn.errors import BnnError
-from bnn.vision.framing import Framing
+from bnn.vision.framing import VGA, Framing
 
-_VGA = Framing()
 # Paper is judged on a thumbnail, through a window wider than any stroke.
 _THUMBNAIL = 48
 _WINDOW = 15
@@ -18,7 +17,7 @@ _NOISE_MARGIN = 6
 _FAINTEST = 8
 
 
-def as_frame(picture: np.ndarray, framing: Framing = _VGA) -> np.ndarray:
+def as_frame(picture: np.ndarray, framing: Framing = VGA) -> np.ndarray:
     """Grey bytes of any size as a frame of dark ink on light paper. It is not turned.
 
     A picture that is not of the frame's size is scaled, and set on paper of its own tone.

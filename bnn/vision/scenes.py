@@ -10,17 +10,16 @@ import numpy as np
 
 from bnn.errors import BnnError
 from bnn.vision.compiling import compiled
-from bnn.vision.framing import SIDE, SPAN, Framing
+from bnn.vision.framing import SIDE, SPAN, VGA, Framing
 from bnn.vision.strokes import brush, pen
 
 Seed = int | Sequence[int]
 
-_VGA = Framing()
 _LEAST_CELLS = 15
 _NOISE_SAMPLES = 2**16
 
 
-def render_scene(digit: np.ndarray, seed: Seed, framing: Framing = _VGA) -> np.ndarray:
+def render_scene(digit: np.ndarray, seed: Seed, framing: Framing = VGA) -> np.ndarray:
     """A frame that shows `digit`, 28 x 28 bytes of light ink, to a camera mounted as `framing`."""
     _check_digit(digit)
     rng, page = np.random.default_rng(seed), _page(framing)
@@ -28,7 +27,7 @@ def render_scene(digit: np.ndarray, seed: Seed, framing: Framing = _VGA) -> np.n
     return framing.as_seen(_photograph(page, rng))
 
 
-def render_blank(seed: Seed, framing: Framing = _VGA) -> np.ndarray:
+def render_blank(seed: Seed, framing: Framing = VGA) -> np.ndarray:
     """A frame with no digit: paper in the same light, with the same specks. One in five is dark."""
     rng = np.random.default_rng(seed)
     exposure = rng.uniform(0, 0.3) if rng.random() < 0.2 else 1.0
@@ -36,7 +35,7 @@ def render_blank(seed: Seed, framing: Framing = _VGA) -> np.ndarray:
 
 
 def render_card(
-    digit: np.ndarray, seed: Seed, framing: Framing = _VGA, *, blank: bool = False
+    digit: np.ndarray, seed: Seed, framing: Framing = VGA, *, blank: bool = False
 ) -> np.ndarray:
     """`digit` on a card of any shape, darker or lighter than what lies behind it.
 
