@@ -90,7 +90,8 @@ def load_board(source: StrPath) -> Board:
         settings["display_places"] = tuple(settings.get("display_places", ()))
         settings["pulls"] = {port: to.lower() for port, to in settings.get("pulls", {}).items()}
         settings["clock_mhz"] = float(settings["clock_mhz"])
-        settings["notes"] = tuple(settings.get("notes", ()))
+        notes = settings.get("notes", ())
+        settings["notes"] = tuple(notes.splitlines() if isinstance(notes, str) else notes)
         board = Board(path.stem, **settings)
         _check(board)
     except KeyError as error:

@@ -80,6 +80,11 @@ def test_a_new_board_is_one_file(tmp_path):
     assert "system_button <= not button;" in (tmp_path / "out/bnn_demo.vhd").read_text()
 
 
+def test_a_board_may_give_its_notes_as_one_text(tmp_path):
+    (tmp_path / "mine.toml").write_text('notes = """\nSet JP6.\nPress KEY0.\n"""\n' + ULX3S)
+    assert load_board(tmp_path / "mine.toml").notes == ("Set JP6.", "Press KEY0.")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
