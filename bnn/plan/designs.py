@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,35 +21,58 @@ Spec = EngineSpec | PipelineSpec | SpikingSpec
 
 
 def sample_packets(graph: Graph, raw: ArrayLike, spec: Spec) -> list[Packet]:
-    if isinstance(spec, PipelineSpec):
-        return pipeline.sample_packets(graph, raw, spec)
-    if isinstance(spec, SpikingSpec):
-        return spiking.sample_packets(graph, raw, spec)
-    return engine.sample_packets(graph, raw, spec.stream_width)
+    return _FORMATS[type(spec)].samples(graph, raw, spec)
 
 
 def reply_packets(graph: Graph, raw: ArrayLike, spec: Spec) -> list[Packet]:
     """What the reference says that the replies must be."""
-    if isinstance(spec, PipelineSpec):
-        return pipeline.reply_packets(graph, raw, spec)
-    if isinstance(spec, SpikingSpec):
-        return spiking.reply_packets(graph, raw, spec)
-    return engine.score_packets(reference.scores(graph, raw), spec.output_width)
+    return _FORMATS[type(spec)].replies(graph, raw, spec)
 
 
 def reply_values(graph: Graph, packet: Packet, spec: Spec) -> dict[str, np.ndarray]:
     """Each output's values, flat, from a whole reply. A first that is a row ends in its label."""
-    if isinstance(spec, PipelineSpec):
-        return pipeline.reply_values(graph, packet, spec)
-    if isinstance(spec, SpikingSpec):
-        return spiking.reply_values(graph, packet, spec)
-    return {graph.outputs[0]: np.array(engine.signed_beats(packet, spec.output_width))}
+    return _FORMATS[type(spec)].values(graph, packet, spec)
 
 
 def reply_beats(graph: Graph, spec: Spec) -> int:
     """Of the reply to a sample or a frame."""
-    if isinstance(spec, PipelineSpec):
-        return sum(beats for beats, _ in pipeline.reply_shapes(graph, spec).values())
-    if isinstance(spec, SpikingSpec):
-        return sum(spiking.reply_beats(graph, spec).values())
-    return graph.classes + 1
+    return _FORMATS[type(spec)].beats(graph, spec)
+
+
+class _Format(NamedTuple):
+    """One architecture's packets."""
+
+    samples: Callable[[Graph, ArrayLike, Any], list[Packet]]
+    replies: Callable[[Graph, ArrayLike, Any], list[Packet]]
+    values: Callable[[Graph, Packet, Any], dict[str, np.ndarray]]
+    beats: Callable[[Graph, Any], int]
+
+
+def _engine_replies(graph: Graph, raw: ArrayLike, spec: EngineSpec) -> list[Packet]:
+    return engine.score_packets(reference.scores(graph, raw), spec.output_width)
+
+
+def _engine_values(graph: Graph, packet: Packet, spec: EngineSpec) -> dict[str, np.ndarray]:
+    return {graph.outputs[0]: np.array(engine.signed_beats(packet, spec.output_width))}
+
+
+_FORMATS = {
+    EngineSpec: _Format(
+        samples=lambda graph, raw, spec: engine.sample_packets(graph, raw, spec.stream_width),
+        replies=_engine_replies,
+        values=_engine_values,
+        beats=lambda graph, _: graph.classes + 1,
+    ),
+    PipelineSpec: _Format(
+        samples=pipeline.sample_packets,
+        replies=pipeline.reply_packets,
+        values=pipeline.reply_values,
+        beats=lambda graph, spec: sum(n for n, _ in pipeline.reply_shapes(graph, spec).values()),
+    ),
+    SpikingSpec: _Format(
+        samples=spiking.sample_packets,
+        replies=spiking.reply_packets,
+        values=spiking.reply_values,
+        beats=lambda graph, spec: sum(spiking.reply_beats(graph, spec).values()),
+    ),
+}
