@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import psutil
 
 from bnn.build.devices import Device
 from bnn.build.names import network_entity
@@ -44,7 +48,22 @@ def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Syn
 
     largest_first = sorted(set(texts.values()), key=len, reverse=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = pool.map(cells, largest_first)
-        results = {text: next(found) for text in counted(largest_first, "Stages synthesised")}
+        jobs = {text: pool.submit(cells, text) for text in largest_first}
+        try:
+            results = {text: jobs[text].result() for text in counted(jobs, "Stages synthesised")}
+        except BaseException:
+            # An interruption reaches only this thread, and the others would wait for their Yosys.
+            pool.shutdown(wait=False, cancel_futures=True)
+            while not all(job.done() for job in jobs.values()):
+                _end_tools_in(work)
+                time.sleep(0.05)
+            raise
     each = {name: results[text] for name, text in texts.items()}
     return Synthesis(flow, each | {top: sum(each.values(), Counter())}, version)
+
+
+def _end_tools_in(work: Path) -> None:
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if Path(child.cwd()).is_relative_to(work.resolve()):
+                child.kill()

@@ -114,7 +114,8 @@ def run_yosys(
     engine's weights go to the UP5K's single-port RAM. With `counts_only`, the netlist's block RAMs
     may be blank.
     """
-    flow, command = flow_for(device), flow_for(device).command
+    flow = flow_for(device)
+    command = flow.command + " -spram" * large_ram
     for source in sources:
         move_rom_contents(work / source)
     if counts_only and device.family.name == "xc7":
@@ -126,7 +127,6 @@ def run_yosys(
         script.append(f"setattr -mod -set keep_hierarchy 1 {apart}")
     if large_ram:
         script.append('setattr -set ram_style "huge" m:*weight_memory*')
-        command += " -spram"
     script += [f"{command} -top {top}", f"write_json {NETLIST}"]
     (work / "synth.ys").write_text("\n".join(script) + "\n", "ascii")
     need_tool("yosys").run(["-q", "-l", LOG, "synth.ys"], work)

@@ -14,6 +14,7 @@ from bnn.build.cost import estimate
 from bnn.build.devices import find_device
 from bnn.build.folder import open_build
 from bnn.cli import main
+from bnn.synth.stages import synthesise_stages
 from tests.engines import fpga_tool, make_build, needs_tools
 from tests.networks import random_graph
 
@@ -106,6 +107,26 @@ def test_an_interrupted_run_leaves_no_tool_running(small, name):
     command.send_signal(getattr(signal, name))
     assert command.wait(20) != 0
     assert not any(tool.is_running() for tool in tools)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="The stand-in for Yosys is a shell script")
+def test_an_interrupted_pipeline_does_not_wait_for_its_stages(tmp_path, monkeypatch):
+    (yosys := tmp_path / "yosys").write_text('#!/bin/sh\n[ "$1" = -V ] || exec sleep 60\n')
+    yosys.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+
+    def interrupted(*_):
+        while not (tools := [n for n in psutil.Process().children() if n.name() == "sleep"]):
+            time.sleep(0.05)
+        raise KeyboardInterrupt(tools)
+
+    monkeypatch.setattr("bnn.synth.stages.counted", interrupted)
+    verilog = "".join(f"module m{n} (input a{n});\nendmodule\n" for n in range(40))
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt) as stop:
+        synthesise_stages(verilog, "top", find_device("ecp5"), tmp_path)
+    assert time.monotonic() - start < 50
+    assert not any(tool.is_running() for tool in stop.value.args[0])
 
 
 @pytest.mark.parametrize(
