@@ -53,8 +53,7 @@ class LaneChooser:
         check_pace(None, stream_width)
         self._graph, self._found = graph, populations(graph)
         self._activity = _activities(graph, activity)
-        widest = max(graph.tensors[name].values.plain_bits for name in graph.outputs)
-        self._streams = SpikingSpec(stream_width or 32, 32 if widest <= 8 else 64)
+        self._streams = _streams(graph, stream_width)
         self._options = cache(self._find_options)
         self._draft = cache(self._find_draft)
 
@@ -138,6 +137,19 @@ class LaneChooser:
 
     def _cycles(self, stage: Stage) -> int:
         return timing.stage_cycles(stage, self._activity[stage.population.source])
+
+
+def _streams(graph: Graph, stream_width: int | None) -> SpikingSpec:
+    """A beat holds whole values."""
+    bits = graph.input.values.plain_bits
+    width = stream_width or (32 if bits <= 32 else 64)
+    if width < bits:
+        graph.input.refuse(
+            f"gives values of {bits} bits, which do not fit a beat of {width}. "
+            f"Use --stream-width {8 * ceil_div(bits, 8)} or more"
+        )
+    widest = max(graph.tensors[name].values.plain_bits for name in graph.outputs)
+    return SpikingSpec(width, 32 if widest <= 8 else 64)
 
 
 def _pick(options: list[_Option], limit: float, budget: int) -> Stage:

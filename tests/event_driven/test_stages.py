@@ -11,7 +11,7 @@ from myhdl._simulator import _signals
 import bnn
 from bnn.build.folder import open_build
 from bnn.build.script import Script
-from bnn.network import Conv, Dense, Graph, Neurons, Pool, ValueSet, reference
+from bnn.network import Conv, Dense, Graph, Input, Neurons, Pool, ValueSet, reference
 from bnn.pack.packets import Packet, status_packet
 from bnn.pack.spec import Request, Status
 from bnn.plan.designs import reply_packets, sample_packets
@@ -19,7 +19,7 @@ from bnn.plan.spiking.memories import Banks
 from tests.engines import check_script, needs_tools, simulator
 from tests.link.test_commands import serving
 from tests.spiking import clip_input, one_neuron, random_clips, random_spiking
-from tests.spiking_cases import EDGES, hard_clips
+from tests.spiking_cases import EDGES, chained, hard_clips, readout
 
 # Together these take every path through a stage.
 SEEDS = (16, 93, 84, 79, 37)
@@ -77,6 +77,20 @@ def test_random_networks(seed, tmp_path):
 def test_networks_at_the_edges(edge, tmp_path):
     graph = EDGES[edge]()
     assert run(build(tmp_path, graph), hard_clips(graph)[1:, :2]).first_mismatch is None
+
+
+@pytest.mark.parametrize(
+    ("values", "narrow", "remedy"),
+    [(ValueSet(-255, 255, 510), 8, 16), (ValueSet(0, 2**40, 2**40), 32, 48)],
+)
+def test_an_input_value_needs_a_beat_as_wide(values, narrow, remedy, tmp_path):
+    first = Input("input", (), (4,), [[0.5]], None, values, clips=True)
+    dense = Dense("dense", ("input",), [[1, -1, 1, 1], [1, 1, 1, 1]])
+    graph = chained(first, dense, readout("dense", 2, 50))
+    with pytest.raises(bnn.BnnError, match=f"'input' gives values of .* --stream-width {remedy} "):
+        build(tmp_path, graph, stream_width=narrow)
+    clip = np.array([[[1, 0, 0, 1], [1, 1, 1, 1]]])
+    assert run(build(tmp_path, graph), clip).first_mismatch is None
 
 
 def test_deep_memories_in_banks(tmp_path):
