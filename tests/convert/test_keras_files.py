@@ -123,6 +123,11 @@ def nested(depth):
             sequential(activation={"module": "os", "class_name": "SteSign", "config": {}}),
             "os.SteSign",
         ),
+        (
+            sequential(input_quantizer={"module": None, "class_name": "SteSign", "config": {}}),
+            "__main__.SteSign",
+        ),
+        (sequential(dtype={"config": {"mode": "int8"}}), "'dense' computes in int8"),
         (sequential(lora_rank=4), "'dense' has the setting 'lora_rank'"),
         (sequential(use_bias=True), "'dense' lacks some of its weights"),
         (sequential(shape=(None, 4)), "'dense' has weights of shape"),

@@ -227,6 +227,29 @@ def test_nested_layers_get_their_own_weights(tmp_path):
     assert_array_equal(imported(tmp_path / "model.h5").network.scores(raw(bits)), model(bits))
 
 
+def test_a_shared_layer_is_not_taken_for_one_with_a_numbered_name():
+    keras = backend().keras
+    given, shared = keras.Input((7,)), dense(7, name="fc")
+    middle = dense(7, name="fc_3")(shared(given))
+    model = keras.Model(given, keras.layers.Subtract()([shared(middle), middle]))
+    bits = np.random.default_rng(0).choice([-1.0, 1.0], (64, 7))
+    assert_array_equal(imported(model).network.scores(raw(bits)), model(bits))
+
+
+def test_a_scale_may_be_an_array():
+    model = chain(3, backend().keras.layers.Rescaling(np.float32([1, 2, 4])))
+    assert imported(model, input_scale=1).network.scores([[7, 5, 3]]).tolist() == [[7, 10, 12]]
+
+
+def test_a_live_keras_3_model_may_compute_on_tensors():
+    import keras
+
+    given = keras.Input((3,))
+    doubled = keras.layers.Rescaling(2.0, -9.0)(given)
+    model = keras.Model(given, keras.ops.relu(doubled) - given)
+    assert imported(model, input_scale=1).network.scores([[1, 5, 20]]).tolist() == [[-1, -4, 11]]
+
+
 def test_a_real_valued_head_stays_as_fine_as_float32():
     layers, rng = backend().keras.layers, np.random.default_rng(0)
     head = (layers.ReLU(), layers.GlobalAvgPool2D(), dense(5, input_quantizer=None), norm())

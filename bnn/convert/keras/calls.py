@@ -137,10 +137,12 @@ class Calls:
                 _TENSOR_OPERATIONS.get(config["function"], f"tf.{config['function']}"),
                 {},
             )
-        name = place[-1][0]
-        key = name if name not in self._keys else f"{name}_{len(self._keys)}"
+        key = place[-1][0]
+        while key in self._keys:
+            key = f"{key}_{len(self._keys)}"
         self._keys.add(key)
-        self.calls.append(Call(kind, config, place, tuple(inputs), key))
+        settings = {setting: _plain(value) for setting, value in config.items()}
+        self.calls.append(Call(kind, settings, place, tuple(inputs), key))
         return [key]
 
     def _count(self, visits: int) -> None:
@@ -151,8 +153,15 @@ class Calls:
 
 def class_of(thing: Mapping[str, Any]) -> str:
     """A class that is not Keras's or Larq's keeps its module, so that it matches none of theirs."""
-    module, name = thing.get("module") or "keras", thing["class_name"]
+    # The .h5 files of Keras 2 name no modules. Other files give None for the user's own script.
+    module, name = thing.get("module", "keras") or "__main__", thing["class_name"]
     return str(name) if module.partition(".")[0] in _OWN_MODULES else f"{module}.{name}"
+
+
+def _plain(setting: Any) -> Any:
+    """Keras writes an array as if it were an object of a class."""
+    array = isinstance(setting, dict) and setting.get("class_name") in ("__numpy__", "__tensor__")
+    return setting["config"]["value"] if array else setting
 
 
 def _references(node: Any) -> Iterator[tuple[str, int, int]]:

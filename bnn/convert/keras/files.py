@@ -77,7 +77,7 @@ def read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
 
 
 def read_live(model: Any, admit: Admit) -> tuple[Calls, Variables, Mapping[Place, Any]]:
-    """Also gives the model's own layers."""
+    """Also gives the model's own layers, and in Keras 3 its operations, such as `a + b`."""
     if not model.built:
         raise BnnError(f"The model {model.name!r} is not built. Give it an input shape.")
     try:
@@ -94,9 +94,17 @@ def read_live(model: Any, admit: Admit) -> tuple[Calls, Variables, Mapping[Place
     for call in calls.calls:
         layer = model
         for name, _, _ in call.place:
-            layer = layer.get_layer(name)
+            layer = next(n for n in getattr(layer, "operations", layer.layers) if n.name == name)
         layers[call.place] = layer
-    return calls, {place: layer.get_weights() for place, layer in layers.items()}, layers
+    variables = {
+        place: [] if is_operation(layer) else layer.get_weights() for place, layer in layers.items()
+    }
+    return calls, variables, layers
+
+
+def is_operation(layer: Any) -> bool:
+    """Whether a part of a live model is a function of tensors, as Keras 2 or 3 records one."""
+    return type(layer).__name__ == "TFOpLambda" or not hasattr(layer, "get_weights")
 
 
 def _variables(calls: Calls, datasets: Callable[[Call], list[h5py.Dataset]]) -> Variables:

@@ -119,6 +119,8 @@ def _admit_call(call: Call, kinds: Collection[str], remedy: str) -> None:
 
 def _need_float32(call: Call) -> None:
     policy: Any = call.config.get("dtype") or "float32"
-    name = policy["config"]["name"] if isinstance(policy, Mapping) else policy
-    if name != "float32":
-        call.refuse(f"computes in {str(name)[:40]}; only float32 is supported")
+    if isinstance(policy, Mapping):
+        # After Keras 3's `quantize`, a policy has a mode in place of a name.
+        policy = policy["config"].get("mode") or policy["config"]["name"]
+    if policy != "float32":
+        call.refuse(f"computes in {str(policy)[:40]}; only float32 is supported")

@@ -13,7 +13,7 @@ import numpy as np
 from bnn.convert.check import Results
 from bnn.convert.keras import functions, layers
 from bnn.convert.keras.calls import INPUT, Call, Calls, Place
-from bnn.convert.keras.files import Variables
+from bnn.convert.keras.files import Variables, is_operation
 from bnn.convert.keras.known import KINDS, known_input
 from bnn.convert.keras.rebuilding import argument, is_idle, twin
 from bnn.convert.lowering import Lowering
@@ -73,7 +73,7 @@ class KerasSource:
         if is_idle(call):
             return given[0]
         layer = self._layer(call, given)
-        if call.place[-1][1] == "TFOpLambda" and self.live:
+        if is_operation(layer) and call.kind in ("Add", "Subtract"):
             return layer(*given)
         return layer(argument(call, given))
 
