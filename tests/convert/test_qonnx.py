@@ -139,6 +139,9 @@ def test_each_channel_can_have_its_own_scale(tmp_path):
         (lambda add: add("Conv", "x", RNG.normal(size=(2, 1, 3, 3)), name="odd"), "float weights"),
         (lambda add: add("Resize", "x", "", [1, 1, 2, 2], mode="linear", name="odd"), "nearest"),
         (lambda add: add("Resize", "x", "", [1, 1, 1.5, 1.5], name="odd"), "whole number"),
+        (lambda add: add("Resize", "x", "", [2, 1, 2, 2], name="odd"), "the batch"),
+        (lambda add: add("Sum", "x", 1, 2, name="odd"), "on its own"),
+        (lambda add: add("MaxPool", add("Add", "x", [1, 2, 3], name="odd")), "do not fit"),
         (lambda add: add("Pad", "x", np.array([0, 0, 1, 1] * 2), mode="edge", name="odd"), "edge"),
         (lambda add: add("Reshape", "x", np.array([4, 4]), name="odd"), "batch"),
         (lambda add: add("Concat", "x", "x", axis=2, name="odd"), "reordered"),
@@ -150,6 +153,32 @@ def test_anything_else_is_refused_by_name(make, message, tmp_path):
     add = Sketch(1, 4, 4)
     with pytest.raises(bnn.BnnError, match=f"'odd'.*{message}"):
         imported(add.save(tmp_path, make(add)))
+
+
+def test_attributes_of_other_opsets_are_not_passed_over(tmp_path):
+    add = Sketch(2, 2, opset=6)
+    path = add.save(tmp_path, add("Add", "x", [10, 20], broadcast=1, axis=1, name="odd"))
+    with pytest.raises(bnn.BnnError, match=r"'odd'.*opset 7"):
+        imported(path)
+    add, policy = Sketch(1, 2, 2, opset=18), {"keep_aspect_ratio_policy": "not_larger"}
+    resized = add("Resize", "x", "", "", np.array([1, 1, 4, 4]), name="odd", **policy)
+    with pytest.raises(bnn.BnnError, match=r"'odd'.*repeat"):
+        imported(add.save(tmp_path, resized))
+
+
+def test_a_quantizer_is_signed_unless_it_says_otherwise(tmp_path):
+    add = Sketch(3)
+    network = bnn.import_model(
+        add.save(tmp_path, add("Quant", "x", 1, 0, 4)), input_scale=1
+    ).network
+    assert logits(network, [[-9, -3, 12]]).tolist() == [[-8, -3, 7]]
+
+
+def test_a_constant_can_add_an_axis(tmp_path):
+    add = Sketch(2)
+    differences = add("Sub", np.ones((1, 1, 1)), "x")
+    path = add.save(tmp_path, add("Flatten", add("Transpose", differences, perm=[0, 2, 1])))
+    assert logits(imported(path), [[3, 7]]).tolist() == [[-2, -6]]
 
 
 @pytest.mark.parametrize(("name", "accuracy"), [("TFC_1W1A", 0.9296), ("TFC_2W2A", 0.9660)])

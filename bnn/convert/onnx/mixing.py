@@ -15,6 +15,12 @@ from bnn.convert.real import Form, Real, Step
 from bnn.convert.settle import Quantizer
 from bnn.network.window import Window
 
+_REPEATING_MODES = {("asymmetric", "floor")} | {
+    (places, f"round_prefer_{side}")
+    for places in ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel")
+    for side in ("ceil", "floor")
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Patches:
@@ -112,25 +118,7 @@ def pad(site: Site) -> Real:
 
 
 def resize(site: Site) -> Real:
-    real, old = site.real(), site.node.op_type == "Upsample" or site.opset < 11
-    factors = site.listed(1 if old else 2, "scales") or np.divide(
-        site.listed(3, "sizes")[1:], real.shape
-    )
-    whole = [int(factor) for factor in factors[-len(real.shape) :]]
-    repeats = {("asymmetric", "floor")} | {
-        (places, f"round_prefer_{side}")
-        for places in ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel")
-        for side in ("ceil", "floor")
-    }
-    modes = (
-        site.get("coordinate_transformation_mode", "half_pixel"),
-        site.get("nearest_mode", "round_prefer_floor"),
-    )
-    nearest = site.get("mode", "nearest") == "nearest" and (old or modes in repeats)
-    if not nearest or site.get("axes") or whole != list(factors[-len(whole) :]):
-        site.refuse(
-            "does not just repeat each cell a whole number of times. Use nearest neighbours"
-        )
+    real, whole = site.real(), _repeats(site)
     if whole[0] == 1 and (whole[-1] > 1 or real.shape[0] == site.lowering.tensor(real).channels):
         return operations.upsample(site.lowering, real.moved(0, -1), whole[1:]).moved(-1, 0)
     if whole[-1] != 1:
@@ -157,6 +145,28 @@ def unchanged(site: Site) -> Real:
     if site.node.op_type == "Dropout" and site.constant(2, False):
         site.refuse("is in training mode. Export the model for inference")
     return site.real()
+
+
+def _repeats(site: Site) -> list[int]:
+    """How often a Resize or Upsample repeats each cell, along each axis but the batch."""
+    old = site.node.op_type == "Upsample" or site.opset < 11
+    batch, *factors = site.listed(1 if old else 2, "scales") or np.divide(
+        site.listed(3, "sizes"), (site.batch, *site.real().shape)
+    )
+    modes = (
+        site.get("coordinate_transformation_mode", "half_pixel"),
+        site.get("nearest_mode", "round_prefer_floor"),
+    )
+    nearest = site.get("mode", "nearest") == "nearest" and (old or modes in _REPEATING_MODES)
+    as_given = not site.get("axes") and site.get("keep_aspect_ratio_policy", "stretch") == "stretch"
+    whole = [int(factor) for factor in factors]
+    if not nearest or not as_given or whole != factors:
+        site.refuse(
+            "does not just repeat each cell a whole number of times. Use nearest neighbours"
+        )
+    if batch != 1:
+        site.refuse("resizes the batch. Export the model with a fixed batch")
+    return whole
 
 
 def _matrix(site: Site) -> np.ndarray:

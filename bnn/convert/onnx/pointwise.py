@@ -16,18 +16,22 @@ from bnn.convert.settle import Quantizer
 
 def arithmetic(site: Site) -> Real:
     kind, operands = site.node.op_type, [site.operand(n) for n in range(len(site.node.input))]
+    if site.get("axis") is not None:
+        site.refuse("broadcasts along an axis, as before opset 7. Export it with a later opset")
     if all(isinstance(operand, Real) for operand in operands):
         if kind in ("Mul", "Div"):
             site.refuse("multiplies or divides two results, which is not supported")
         factors = [1.0, -1.0] if kind == "Sub" else [1.0] * len(operands)
         return operations.add(site.lowering, operands, factors) if operands[1:] else operands[0]
+    if len(operands) > 2:
+        site.refuse("sums a constant with several other inputs. Add the constant on its own")
     first = isinstance(operands[0], Real)
     real = site.real(not first)
     constant = site.each(first, real)
-    if len(operands) > 2 or constant.dtype.kind != "f" or (kind == "Div" and not first):
+    if constant.dtype.kind != "f" or (kind == "Div" and not first):
         site.refuse("divides by a result, or computes on integers; neither is supported")
     if kind == "Sub" and not first:
-        return site.then(negate(site, real), curves.plus(site.name, constant))
+        return site.shaped(site.then(negate(site, real), curves.plus(site.name, constant)))
     step = {"Mul": curves.times, "Div": curves.over}.get(kind, curves.plus)
     return site.shaped(site.then(real, step(site.name, -constant if kind == "Sub" else constant)))
 
@@ -115,11 +119,8 @@ def bipolar(site: Site) -> Real:
 def int_quant(site: Site) -> Real:
     real = site.real()
     scale, zero, bits = site.each(1, real), site.each(2, real), _bits(site, 3)
-    signed, narrow, mode = (
-        site.get("signed"),
-        site.get("narrow"),
-        site.get("rounding_mode", "ROUND"),
-    )
+    signed, narrow = site.get("signed", 1), site.get("narrow", 0)
+    mode = site.get("rounding_mode", "ROUND")
 
     def function(x: np.ndarray, scale: np.ndarray, zero: np.ndarray) -> np.ndarray:
         return intquant.int_quant(x, scale, zero, bits, signed, narrow, mode).astype(np.float32)

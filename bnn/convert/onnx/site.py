@@ -33,6 +33,10 @@ class Site:
     def opset(self) -> int:
         return self.model.model.opset_import[0].version
 
+    @property
+    def batch(self) -> int:
+        return self.model.get_tensor_shape(self.model.graph.input[0].name)[0]
+
     def refuse(self, cause: str) -> NoReturn:
         reading.refuse(self.node, cause)
 
@@ -80,7 +84,7 @@ class Site:
     def shaped(self, real: Real) -> Real:
         """In the shape that ONNX infers for this node's result."""
         batch, *shape = self.model.get_tensor_shape(self.node.output[0]) or [0]
-        if batch != self.model.get_tensor_shape(self.model.graph.input[0].name)[0]:
+        if batch != self.batch:
             self.refuse("does not keep the batch as its first axis")
         return real.reshaped(shape or [1])
 

@@ -124,7 +124,8 @@ class OnnxSource:
         own order. Empty if it was reordered, and None if there is no such operator."""
         for node in self._model.graph.node:
             if node.op_type in _WINDOWED:
-                return tuple(self._model.get_tensor_shape(node.input[0])[1:])
+                # It has no shape after a faulty node, which the walk will name.
+                return tuple(self._model.get_tensor_shape(node.input[0]) or ())[1:]
             if node.op_type == "Transpose":
                 order = list(node.attribute[0].ints) if node.attribute else []
                 return self.shape if order == [0, 2, 3, 1] else ()
