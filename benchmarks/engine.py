@@ -7,6 +7,7 @@ import argparse
 import tempfile
 
 import bnn
+from benchmarks.tables import row
 from tests.low_bit import LOW_BIT, even_chain
 
 SYNTHESISED = {
@@ -25,10 +26,6 @@ PEERS = {
     "BNN-PYNQ, LFC (published)": ("", "28,360", "110", "4.52"),
     "Ye and Huang (published)": ("4,100", "33,000 Cyclone IV cells", "", ""),
 }
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def header(*cells):

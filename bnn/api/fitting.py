@@ -9,6 +9,7 @@ from bnn.api.network import NetworkLike, load
 from bnn.build.architecture import check_spiking_options, hardware_part, wants_engine
 from bnn.build.balance import Balancer, NoPipelineError, PipelineWishes
 from bnn.build.choose import Chooser, NoFitError, Wishes
+from bnn.build.cost import Resources
 from bnn.build.devices import DEVICES, SPRAM_DEPTH, SPRAM_WIDTH, Device, find_device
 from bnn.build.spiking_lanes import LaneChooser
 from bnn.network import dense_chain
@@ -20,9 +21,8 @@ from bnn.progress import counted
 class DeviceFit:
     """The best design for a device, or the one that comes nearest to fitting it.
 
-    The cycles are exact unless the network spikes. The rest is estimated.
-    `reason` says by how much it misses, and
-    `advice` what would fit.
+    The cycles are exact unless the network spikes. The rest is estimated. `reason` says by how
+    much it misses, and `advice` what would fit.
     """
 
     name: str
@@ -87,20 +87,23 @@ def _pipeline_fit(balancer: Balancer, macs: int, device: Device) -> DeviceFit:
         cycles, used, reason = best.timing.cycles, best.resources, None
     except NoPipelineError as error:
         cycles, used, reason = error.cycles, error.resources, error.cause
-    outline = ("pipeline", ceil_div(macs, cycles), 1, False, cycles)
-    counts = (used.luts, used.ffs, used.brams, 0)
-    return DeviceFit(device.name, not reason, *outline, *counts, reason, None, "pipeline")
+    return _staged_fit(device, "pipeline", ceil_div(macs, cycles), cycles, used, reason)
 
 
 def _spiking_fit(chooser: LaneChooser, limit: float | None, device: Device) -> DeviceFit:
     try:
         best = chooser.choose(device, limit)
-        cycles, used, reason = best.cycles, best.resources, None
-        lanes = sum(best.layout.spec.lanes.values())
     except NoPipelineError as error:
-        cycles, used, reason, lanes = error.cycles, error.resources, error.cause, 0
+        return _staged_fit(device, "spiking", 0, error.cycles, error.resources, error.cause)
+    lanes = sum(best.layout.spec.lanes.values())
+    return _staged_fit(device, "spiking", lanes, best.cycles, best.resources, None)
+
+
+def _staged_fit(
+    device: Device, architecture: str, lanes: int, cycles: int, used: Resources, reason: str | None
+) -> DeviceFit:
     outline = ("pipeline", lanes, 1, False, cycles, used.luts, used.ffs, used.brams, 0)
-    return DeviceFit(device.name, not reason, *outline, reason, None, "spiking")
+    return DeviceFit(device.name, not reason, *outline, reason, architecture=architecture)
 
 
 def _engine_fit(chooser: Chooser, device: Device) -> DeviceFit:

@@ -124,13 +124,17 @@ class Balancer:
 def _check(graph: Graph, wishes: PipelineWishes) -> None:
     if None in graph.input.shape:
         raise BnnError("The network takes pictures of any size. Give the design's with --tile.")
-    check_pace(wishes.cycles, wishes.stream_width)
+    check_pace(wishes.cycles)
+    check_stream_width(wishes.stream_width)
     check_overrides(wishes.overrides, graph)
 
 
-def check_pace(cycles: float | None, width: int | None) -> None:
+def check_pace(cycles: float | None) -> None:
     if cycles is not None and not cycles > 0:
         raise BnnError(f"{cycles:g} cycles a sample is impossible. Allow more.")
+
+
+def check_stream_width(width: int | None) -> None:
     if width is not None and (width % 8 or not 0 < width <= MAX_STREAM_WIDTH):
         raise BnnError(
             f"A stream cannot have {width} bits. Use a multiple of 8, up to {MAX_STREAM_WIDTH:,}."

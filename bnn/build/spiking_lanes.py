@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from bnn.build.balance import NoPipelineError, check_pace, rising
+from bnn.build.balance import NoPipelineError, check_pace, check_stream_width, rising
 from bnn.build.cost import Resources
 from bnn.build.devices import Device, Family
 from bnn.build.spiking_cost import estimate_layout, estimate_stage
@@ -50,7 +50,7 @@ class _Option(NamedTuple):
 
 class LaneChooser:
     def __init__(self, graph: Graph, activity: float | None, stream_width: int | None) -> None:
-        check_pace(None, stream_width)
+        check_stream_width(stream_width)
         self._graph, self._found = graph, populations(graph)
         self._activity = _activities(graph, activity)
         self._streams = _streams(graph, stream_width)
@@ -60,7 +60,7 @@ class LaneChooser:
     def choose(self, device: Device, cycles: float | None) -> Laned:
         """With `cycles`, the smallest that meets them; with a device alone, the fastest that fits;
         with neither, one of about 80 additions a clock."""
-        check_pace(cycles, None)
+        check_pace(cycles)
         fastest, budgets = self._draft(1, device.family), [self._usual_budget()]
         if cycles is not None:
             if cycles < fastest.cycles:

@@ -13,14 +13,13 @@ from bnn.data.pictures import read_grey
 from bnn.errors import BnnError
 from bnn.files import StrPath
 from bnn.network import Graph
-from bnn.vision.framing import SIDE, Framing
+from bnn.vision.framing import SIDE, VGA, Framing
 
-_VGA = Framing()
 # MNIST's background is 0, which JPEG disturbs a little.
 _BLACK = 32
 
 
-def read_frame(path: StrPath, framing: Framing = _VGA) -> np.ndarray:
+def read_frame(path: StrPath, framing: Framing = VGA) -> np.ndarray:
     """Any picture as a camera's frame. See `bnn.vision.as_frame`."""
     return vision.as_frame(read_grey(Path(path)), framing)
 
@@ -32,7 +31,7 @@ def read_digit(path: Path, graph: Graph) -> np.ndarray:
         return picture
     knows_scenes = provenance.knows_scenes(graph)
     digit = vision.find_digit(vision.as_frame(picture), straighten=knows_scenes)
-    if not digit.any() and picture.shape == (_VGA.height, _VGA.width):
+    if not digit.any() and picture.shape == (VGA.height, VGA.width):
         # A picture of just this size is taken as a frame, and gets no margin as others do.
         digit = vision.find_digit(vision.as_frame(picture[:, 1:]), straighten=knows_scenes)
     if not digit.any():

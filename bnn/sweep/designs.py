@@ -58,7 +58,7 @@ class Space:
         for batch in self.batches:
             check_batch(batch)
         for cycles in self.cycles:
-            check_pace(cycles, None)
+            check_pace(cycles)
             if cycles > 1e15:
                 raise BnnError(f"{cycles:g} cycles a sample is no budget. Allow fewer.")
 
