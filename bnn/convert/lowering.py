@@ -26,6 +26,13 @@ RAW = ""
 """The base of values that come straight from raw data, while its encoding is still open."""
 
 
+def check_model_size(weights: int = 0, unpacked_bytes: int = 0) -> None:
+    if weights > MAX_WEIGHTS:
+        raise BnnError(f"It has more than the limit of {MAX_WEIGHTS:,} weights.")
+    if unpacked_bytes > MAX_MODEL_BYTES:
+        raise BnnError(f"It unpacks to more than the limit of {MAX_MODEL_BYTES >> 20} MB.")
+
+
 class NeedsLevelsError(Exception):
     """The raw data is used as more than one quantizer's input, so it must be given as it is."""
 
@@ -123,7 +130,7 @@ class Lowering:
         return real
 
     def mixable(self, real: Real) -> Real:
-        """The tensor, as an operation that mixes values is to take it."""
+        """The tensor, as an operation that mixes values is to take it. Compression overrides it."""
         return self.usable(real)
 
     def softmax(self, real: Real, axis: int) -> Real:

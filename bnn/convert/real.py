@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 PADDING = -1
 """The index of a cell that the source added as padding."""
 
-
+# The owner of a step that undoes a negation of ours, and so is none of the source's.
 _TURNED = ""
 
 

@@ -23,8 +23,7 @@ from bnn.network.raw import checked_batch
 def open_file(
     path: Path, archive: bool, shape: Sequence[int] | None, use_tensorflow: bool
 ) -> KerasSource:
-    read = files.read_archive if archive else files.read_h5
-    return KerasSource(*read(path, admit), shape, use_tensorflow)
+    return KerasSource(*files.read_file(path, archive, admit), shape, use_tensorflow)
 
 
 def open_live(model: Any, shape: Sequence[int] | None = None) -> KerasSource:

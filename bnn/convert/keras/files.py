@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import math
 import re
 import zipfile
 from collections.abc import Callable, Mapping
@@ -14,9 +13,9 @@ from typing import Any
 import h5py
 import numpy as np
 
-from bnn.convert.hdf5 import damage_named, leads_to_member, member
+from bnn.convert.hdf5 import check_datasets, damage_named, leads_to_member, member
 from bnn.convert.keras.calls import Call, Calls, Place
-from bnn.convert.lowering import MAX_MODEL_BYTES, MAX_WEIGHTS
+from bnn.convert.lowering import check_model_size
 from bnn.errors import BnnError, briefly
 
 _KIND = "a Keras model"
@@ -28,7 +27,11 @@ Admit = Callable[[Calls], None]
 """Refuses unknown layers, before any weight is read."""
 
 
-def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
+def read_file(path: Path, archive: bool, admit: Admit) -> tuple[Calls, Variables]:
+    return _read_archive(path, admit) if archive else _read_h5(path, admit)
+
+
+def _read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
     with damage_named(_KIND), h5py.File(path, "r") as file:
         if leads_to_member(file, "node"):
             raise BnnError("It is a NIR graph, which only `bnn import` reads.")
@@ -55,10 +58,9 @@ def read_h5(path: Path, admit: Admit) -> tuple[Calls, Variables]:
         return calls, _variables(calls, datasets)
 
 
-def read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
+def _read_archive(path: Path, admit: Admit) -> tuple[Calls, Variables]:
     with damage_named(_KIND), zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_MODEL_BYTES:
-            raise BnnError(f"It unpacks to more than the limit of {MAX_MODEL_BYTES >> 20} MB.")
+        check_model_size(unpacked_bytes=sum(entry.file_size for entry in archive.infolist()))
         if "config.json" not in archive.namelist():
             raise BnnError("It is not a Keras file. From PyTorch or Brevitas, export QONNX.")
         calls = Calls.of(json.loads(archive.read("config.json")))
@@ -96,7 +98,7 @@ def read_live(model: Any, admit: Admit) -> tuple[Calls, Variables, Mapping[Place
         for name, _, _ in call.place:
             layer = next(n for n in getattr(layer, "operations", layer.layers) if n.name == name)
         layers[call.place] = layer
-    variables = {
+    variables: Variables = {
         place: [] if is_operation(layer) else layer.get_weights() for place, layer in layers.items()
     }
     return calls, variables, layers
@@ -110,10 +112,7 @@ def is_operation(layer: Any) -> bool:
 def _variables(calls: Calls, datasets: Callable[[Call], list[h5py.Dataset]]) -> Variables:
     found = {call.place: datasets(call) for call in calls.calls}
     every = [dataset for group in found.values() for dataset in group]
-    if sum(math.prod(dataset.shape) for dataset in every) > MAX_WEIGHTS:
-        raise BnnError(f"It has more than the limit of {MAX_WEIGHTS:,} weights.")
-    if any(d.external or d.is_virtual or d.dtype.kind not in "fiu" for d in every):
-        raise BnnError("Its weights are not numbers in the file itself. Save it again.")
+    check_datasets(every, lambda dataset: dataset.dtype.kind in "fiu")
     return {place: [np.asarray(d, np.float32) for d in group] for place, group in found.items()}
 
 

@@ -20,7 +20,7 @@ _MERGES = ("Add", "Average", "Concatenate", "Maximum", "Minimum", "Multiply", "S
 
 def rebuild(path: Path, archive: bool) -> tuple[Any, Known]:
     """A file's model, to be run as a teacher, and what the file says about its input."""
-    calls, variables = (files.read_archive if archive else files.read_h5)(path, admit_teacher)
+    calls, variables = files.read_file(path, archive, admit_teacher)
     from bnn.backend import keras, tf
 
     tensors = {INPUT: keras.Input(_free_shape(calls))}

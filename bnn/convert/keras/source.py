@@ -16,6 +16,7 @@ from bnn.convert.keras.calls import INPUT, Call, Calls, Place
 from bnn.convert.keras.files import Variables, is_operation
 from bnn.convert.keras.known import KINDS, known_input
 from bnn.convert.keras.rebuilding import argument, is_idle, twin
+from bnn.convert.keras.site import Site
 from bnn.convert.lowering import Lowering
 from bnn.convert.outputs import Output
 from bnn.convert.real import Real
@@ -47,7 +48,7 @@ class KerasSource:
         tensors = {INPUT: start}
         for call in self.calls.calls:
             lowering.owner = call.name
-            site = layers.Site(lowering, call, iter(self.variables[call.place]), self._arithmetic)
+            site = Site(lowering, call, iter(self.variables[call.place]), self._arithmetic)
             tensors[call.key] = KINDS[call.kind].lower(site, *(tensors[key] for key in call.inputs))
         keys = self.calls.outputs
         return [

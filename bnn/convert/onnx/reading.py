@@ -17,7 +17,7 @@ from qonnx.transformation.fold_constants import FoldConstantsFiltered
 from qonnx.transformation.general import SortGraph
 from qonnx.transformation.infer_shapes import InferShapes
 
-from bnn.convert.lowering import MAX_MODEL_BYTES, MAX_VALUES, MAX_WEIGHTS
+from bnn.convert.lowering import MAX_VALUES, MAX_WEIGHTS, check_model_size
 from bnn.convert.source import fixed_shape
 from bnn.errors import BnnError, briefly
 from bnn.network.storage import MAX_LAYERS
@@ -28,13 +28,14 @@ CUSTOM = (
     *("Im2Col", "MaxPoolNHWC", "QuantAvgPool2d", "XnorPopcountMatMul"),
 )
 
+_DAMAGED = "It is cut off, damaged, or neither a Keras nor an ONNX model"
 _OLD_DOMAINS = ("finn", "finn.custom_op.general", "onnx.brevitas")
 _ON_CONSTANTS = ("Abs", "Constant", "Pow", "Reciprocal", "Shape", "Slice", "Sqrt", "Where")
 
 
 def load(path: Path) -> onnx.ModelProto:
     """With its weights, which onnx takes only from files in the model's own folder."""
-    with failure_named("It is cut off, damaged, or neither a Keras nor an ONNX model"):
+    with failure_named(_DAMAGED):
         model = onnx.load(path, "protobuf", load_external_data=False)
         if not model.graph.node or not model.graph.output:
             raise ValueError("it has no graph")
@@ -47,7 +48,7 @@ def load(path: Path) -> onnx.ModelProto:
 def read(path: Path, operators: Collection[str], shape: Sequence[int] | None) -> ModelWrapper:
     """A model with known operators only, fixed shapes, and all that is constant folded."""
     model = load(path)
-    with failure_named("It is cut off, damaged, or neither a Keras nor an ONNX model"):
+    with failure_named(_DAMAGED):
         _admit(model, {*operators, *_ON_CONSTANTS})
     with failure_named("The qonnx package cannot clean it up"):
         _with_one_input(model, shape)
@@ -102,11 +103,8 @@ def _admit(model: onnx.ModelProto, operators: Collection[str]) -> None:
 
 def _check_size(model: onnx.ModelProto) -> None:
     tensors = model.graph.initializer
-    if sum(math.prod(tensor.dims) for tensor in tensors) > MAX_WEIGHTS:
-        raise BnnError(f"It has more than the limit of {MAX_WEIGHTS:,} weights.")
     lengths = (int(e.value) for t in tensors for e in t.external_data if e.key == "length")
-    if sum(lengths) > MAX_MODEL_BYTES:
-        raise BnnError(f"Its weights pass the limit of {MAX_MODEL_BYTES >> 20} MB.")
+    check_model_size(sum(math.prod(tensor.dims) for tensor in tensors), sum(lengths))
 
 
 def _check_tensors(model: ModelWrapper) -> None:

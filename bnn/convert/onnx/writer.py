@@ -33,13 +33,9 @@ class Wire:
         array = np.asarray(values, self.dtype)
         array = array.reshape((1,) * (len(self.shape) - array.ndim) + array.shape)
         # hls4ml cannot take a constant with a batch axis.
-        return (
-            array.reshape(())
-            if array.size == 1
-            else np.moveaxis(array, -1, 0)
-            if self.first
-            else array
-        )
+        if array.size == 1:
+            return array.reshape(())
+        return np.moveaxis(array, -1, 0) if self.first else array
 
 
 class Writer:

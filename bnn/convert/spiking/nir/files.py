@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import h5py
 import numpy as np
 
 from bnn.convert import hdf5, kinds
-from bnn.convert.lowering import MAX_MODEL_BYTES, MAX_WEIGHTS
 from bnn.errors import BnnError
 from bnn.network.storage import MAX_LAYERS
 
@@ -38,10 +36,7 @@ def read_nir(path: Path) -> Record:
     with hdf5.damage_named("a NIR graph"), h5py.File(path, "r") as file:
         datasets: list[h5py.Dataset] = []
         tree = _tree(hdf5.member(file, "node"), datasets, [], 0)
-        if sum(math.prod(dataset.shape) for dataset in datasets) > MAX_WEIGHTS:
-            raise BnnError(f"It has more than the limit of {MAX_WEIGHTS:,} weights.")
-        if sum(dataset.nbytes for dataset in datasets) > MAX_MODEL_BYTES:
-            raise BnnError(f"It unpacks to more than the limit of {MAX_MODEL_BYTES >> 20} MB.")
+        hdf5.check_datasets(datasets, lambda each: each.dtype.kind in "fiub" or _text(each))
         return _values(tree)
 
 
@@ -60,8 +55,6 @@ def _tree(group: h5py.Group, datasets: list[h5py.Dataset], seen: list[str], dept
         tree[name] = entry = hdf5.member(group, name)
         if isinstance(entry, h5py.Group):
             tree[name] = _tree(entry, datasets, seen, depth + 1)
-        elif entry.external or entry.is_virtual or not (entry.dtype.kind in "fiub" or _text(entry)):
-            raise BnnError("Its weights are not numbers in the file itself. Save it again.")
         else:
             datasets.append(entry)
     return tree
