@@ -11,10 +11,12 @@ from typing import BinaryIO
 import numpy as np
 
 from bnn.data.clips.packets import Decoded, as_events, refusing_damage
+from bnn.data.clips.unpacking import most_unpacked_bytes
 from bnn.errors import BnnError
 
 _MAGIC = b"#!AER-DAT4.0\r\n"
 _MAX_PART_BYTES = 2**28
+_MAX_UNPACKED_BYTES = 2**30
 _NO_TABLE = -1
 
 
@@ -49,19 +51,32 @@ def _check_lengths(file: BinaryIO, size: int) -> None:
             raise ValueError("a part of it runs past its end")
         return found
 
+    def pass_over(count: int) -> None:
+        if not compressed:
+            file.seek(count, 1)
+        elif most_unpacked_bytes(file, file.tell() + count) > _MAX_UNPACKED_BYTES:
+            raise BnnError(
+                f"A part of it may unpack past the limit of {_MAX_UNPACKED_BYTES >> 30} GB. "
+                "Save it in smaller packets."
+            )
+
     if file.read(len(_MAGIC)) != _MAGIC:
         raise ValueError(f"it does not start with {_MAGIC.decode()}")
-    table = _table_position(file.read(length()))
+    compressed, table = _read_header(file.read(length()))
     end = size if table == _NO_TABLE else table
     while file.tell() < end:
         file.read(4)  # the packet's stream
-        file.seek(length(), 1)
+        pass_over(length())
     if file.tell() != end:
         raise ValueError("its packets do not end where its header says")
+    pass_over(size - end)  # the table, which faery unpacks as it opens the file
 
 
-def _table_position(header: bytes) -> int:
-    """The header is a FlatBuffers table of the compression, this position and a description."""
+def _read_header(header: bytes) -> tuple[bool, int]:
+    """Whether the packets are compressed, and where the table of packets starts.
+
+    The header is a FlatBuffers table of these two and a description.
+    """
 
     def number(code: str, offset: int) -> int:
         if not 0 <= offset <= len(header) - struct.calcsize(code):
@@ -73,9 +88,9 @@ def _table_position(header: bytes) -> int:
     compression, position, description = (
         number("<H", slots + slot) if slot < number("<H", slots) else 0 for slot in (4, 6, 8)
     )
-    number("<i", root + compression)
+    compressed = bool(compression and number("<i", root + compression))
     text = root + description + number("<I", root + description) + 4
     end = text + number("<I", text - 4)
     number("<B", end - 1)
     header[text:end].decode()
-    return number("<q", root + position) if position else _NO_TABLE
+    return compressed, number("<q", root + position) if position else _NO_TABLE

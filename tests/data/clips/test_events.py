@@ -138,6 +138,32 @@ def test_damaged_aedat4_is_refused_or_whole(tmp_path):
             assert len(read_events(written(path, damaged))) == 100
 
 
+@pytest.mark.parametrize("compression", [None, ("lz4", 1), ("zstd", 3)])
+def test_aedat4_is_read_in_each_compression(tmp_path, compression):
+    events, path = random_events(20_000), tmp_path / "a.aedat4"
+    stream = faery.events_stream_from_array(events, (64, 40))
+    stream.to_file(path, zero_t0=False, compression=compression)
+    assert read_events(path).tolist() == events.tolist()
+
+
+def test_a_small_aedat4_cannot_unpack_to_gigabytes(tmp_path):
+    path = tmp_path / "a.aedat4"
+    stream = faery.events_stream_from_array(random_events(10), (64, 40))
+    stream.to_file(path, compression=("zstd", 3))
+    content = path.read_bytes()
+    first = 18 + int.from_bytes(content[14:18], "little")
+    table = first + 8 + int.from_bytes(content[first + 4 : first + 8], "little")
+    # A Zstandard frame of 8,193 blocks, each of which repeats one byte 2¹⁷ times.
+    zeros = bytes.fromhex("28b52ffd0058" + "02001000" * 8192 + "03001000")
+    moved = content[:first].replace(
+        table.to_bytes(8, "little"), (first + 8 + len(zeros)).to_bytes(8, "little")
+    )
+    packet = bytes(4) + len(zeros).to_bytes(4, "little") + zeros
+    for large in (moved + packet + content[table:], content[:table] + zeros):
+        with pytest.raises(BnnError, match="limit of 1 GB"):
+            read_events(written(path, large))
+
+
 def test_real_recordings(outside_data):
     events = read_events(outside_data / "events/evt2.raw")
     assert (len(events), events["on"].sum()) == (521_252, 185_861)
