@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bnn
 from bnn.data import load_data
-from bnn.network import Conv, Input, Rescale, Scores, ValueSet, chain_graph, reference
+from bnn.network import Conv, Dense, Graph, Input, Rescale, Scores, ValueSet, chain_graph, reference
 from tests.branched import branched_graph, low_bit_chain
 from tests.convert.qonnx_models import Sketch, executed
 from tests.networks import random_bytes
@@ -31,6 +31,16 @@ def round_trip(graph, raw, folder):
 def test_random_networks_keep_their_scores(seed, tmp_path):
     graph = branched_graph(seed) if seed % 4 else low_bit_chain(seed, [40, 9, 7, 3])
     round_trip(graph, random_bytes(graph, 30), tmp_path)
+
+
+def test_thresholds_find_their_channels_among_five_axes(tmp_path):
+    rng, shape, thresholds = np.random.default_rng(0), (2,) * 5, np.array([[1, 3, 8], [4, 5, 6]])
+    layers = (
+        Input("input", (), shape, thresholds, values=ValueSet(0, 3)),
+        Dense("sums", ("input",), rng.choice([-1, 1], (3, 32))),
+        Scores("scores", ("sums",), np.ones(3), np.zeros(3)),
+    )
+    round_trip(Graph(layers, ("scores",)), rng.integers(0, 10, (4, *shape)), tmp_path)
 
 
 def test_a_shipped_network_keeps_its_names_range_and_probabilities(tmp_path):

@@ -39,21 +39,17 @@ def levels(
         and (even := _evenly(writer, wire, thresholds, values, sums))
     ):
         return even
-    layout = (
-        "NC" + "DHW"[4 - len(wire.shape) :]
-        if wire.first
-        else "N" + "DHW"[4 - len(wire.shape) :] + "C"
-    )
+    rank = len(wire.shape)
+    axes = ("D" * rank + "HW")[3:]  # a letter for each axis but the channels
+    datatype = f"UINT{values.high.bit_length()}" if values.low >= 0 else f"INT{values.signed_bits}"
     counted = writer.node(
         "MultiThreshold",
         wire,
         wire,
         thresholds.astype(wire.dtype),
-        data_layout=layout,
+        data_layout=f"NC{axes}" if wire.first else f"N{axes}C",
         out_bias=float(values.low),
-        out_dtype=f"UINT{values.high.bit_length()}"
-        if values.low >= 0
-        else f"INT{values.signed_bits}",
+        out_dtype=datatype,
         out_scale=float(values.step),
     )
     return writer.cast(counted, np.float32)
