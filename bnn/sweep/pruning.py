@@ -6,12 +6,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bnn.sweep.front import with_front
 from bnn.sweep.record import Point
 from bnn.words import plural
 
 # The model's LUTs are within about a tenth of Yosys's, so a closer race is left to synthesis.
 _SURELY_SMALLER = 0.9
+# A larger batch often saves a few cycles in a hundred, for half as many LUTs again.
+_CLEARLY_FASTER = 0.95
 
 
 def pruned(points: Sequence[Point], limit: int | None) -> list[Point]:
@@ -19,7 +20,7 @@ def pruned(points: Sequence[Point], limit: int | None) -> list[Point]:
     waiting = {n: point for n, point in enumerate(points) if point.status == "waiting"}
     causes = {n: cause for n in waiting if (cause := _why_poor(n, waiting))}
     hopeful = {n: point for n, point in waiting.items() if n not in causes}
-    if limit is not None:
+    if limit is not None and len(hopeful) > limit:
         cause = f"Others, spread from small to fast, fill the {plural(limit, 'place')} of --points."
         causes |= dict.fromkeys(hopeful.keys() - _spread(hopeful, limit), cause)
     return [
@@ -44,17 +45,24 @@ def _why_poor(own: int, points: dict[int, Point]) -> str | None:
 
 
 def _spread(points: dict[int, Point], limit: int) -> set[int]:
-    """The smallest, then each time the farthest from those chosen; the model's front first."""
+    """The smallest, then each time the farthest in pace from those chosen; the steps first."""
     paces = {n: math.log(_costs(point)[0]) for n, point in points.items()}
-    as_if_done = with_front([replace(point, status="done") for point in points.values()])
-    on_front = {n: point.pareto for n, point in zip(points, as_if_done, strict=True)}
-    chosen = set(sorted(points, key=lambda n: _costs(points[n])[::-1])[:1])
-    gaps = dict.fromkeys(points, math.inf)
-    newest = next(iter(chosen), 0)
-    while len(chosen) < min(limit, len(points)):
-        gaps = {
-            n: min(gap, abs(paces[n] - paces[newest])) for n, gap in gaps.items() if n != newest
-        }
-        newest = max(gaps, key=lambda n: (on_front[n], gaps[n]))
-        chosen.add(newest)
-    return chosen
+    steps = _steps(points)
+    chosen = steps[:1]
+
+    def merit(n: int) -> tuple[bool, float]:
+        return n in steps, min(abs(paces[n] - paces[other]) for other in chosen)
+
+    while len(chosen) < limit:
+        chosen.append(max((n for n in points if n not in chosen), key=merit))
+    return set(chosen)
+
+
+def _steps(points: dict[int, Point]) -> list[int]:
+    """From the smallest design on, each that is clearly faster than the step before it."""
+    steps, pace = [], math.inf
+    for n in sorted(points, key=lambda n: _costs(points[n])[::-1]):
+        if (cycles := _costs(points[n])[0]) < _CLEARLY_FASTER * pace:
+            steps.append(n)
+            pace = cycles
+    return steps

@@ -45,8 +45,13 @@ def test_pruning_keeps_both_ends_and_gives_every_cause(costs, limit):
     points = pruned([point(*pair) for pair in costs], limit)
     kept = [(p.cycles_per_sample, p.luts) for p in points if p.status == "waiting"]
     assert len(set(kept)) == len(kept) <= limit
-    assert min(costs) in kept and min(costs, key=lambda pair: pair[::-1]) in kept
+    assert 0.95 * min(kept)[0] <= min(costs)[0] and min(costs, key=lambda n: n[::-1]) in kept
     assert all(bool(p.cause) == (p.status == "pruned") for p in points)
+
+
+def test_a_place_does_not_go_to_a_design_that_is_much_larger_and_barely_faster():
+    points = pruned([point(1851, 429), point(239, 842), point(232.75, 1255)], 2)
+    assert [p.status for p in points] == ["waiting", "waiting", "pruned"]
 
 
 @pytest.mark.parametrize("name", ["mnist-tfc", "mnist-conv"])
