@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from bnn.api.network import NetworkLike, load
 from bnn.build.architecture import check_spiking_options, hardware_part, wants_engine
@@ -66,19 +66,20 @@ def fit(
         fit_on = partial(_spiking_fit, LaneChooser(graph, activity, None), cycles)
     else:
         fit_on = partial(_pipeline_fit, Balancer(graph, PipelineWishes(cycles)), graph.macs)
+
+    @cache
+    def best_on(chip: Device) -> DeviceFit:
+        return fit_on(chip.within(max_luts, max_brams))
+
+    def advised(chip: Device) -> DeviceFit:
+        if (result := best_on(chip)).fits:
+            return result
+        nearest = sorted(DEVICES, key=lambda other: (other.family != chip.family, other.luts))
+        roomy = next((other for other in nearest if best_on(other).fits), None)
+        return replace(result, advice=_advice(result, chip.within(max_luts, max_brams), roomy))
+
     asked = [find_device(device)] if device else DEVICES
-    results = [fit_on(each.within(max_luts, max_brams)) for each in counted(asked, "Devices")]
-    if all(result.fits for result in results):
-        return results
-    tried = (each.within(max_luts, max_brams) for each in counted(DEVICES, "Other devices"))
-    others = [*map(fit_on, tried)] if device else results
-    roomy = [each for each, result in zip(DEVICES, others, strict=True) if result.fits]
-    return [
-        result
-        if result.fits
-        else replace(result, advice=_advice(result, each.within(max_luts, max_brams), roomy))
-        for each, result in zip(asked, results, strict=True)
-    ]
+    return [advised(each) for each in counted(asked, "Devices")]
 
 
 def _pipeline_fit(balancer: Balancer, macs: int, device: Device) -> DeviceFit:
@@ -118,11 +119,8 @@ def _engine_fit(chooser: Chooser, device: Device) -> DeviceFit:
     )
 
 
-def _advice(result: DeviceFit, device: Device, roomy: list[Device]) -> str:
-    options = []
-    kin = [each for each in roomy if each.family == device.family] or roomy
-    if kin:
-        options.append(min(kin, key=lambda each: each.luts).name)
+def _advice(result: DeviceFit, device: Device, roomy: Device | None) -> str:
+    options = [roomy.name] if roomy else []
     if 0 < device.brams < result.brams and result.luts <= device.luts * device.family.routable:
         options.append(f"a network with about {_room(result, device):.0%} of the weights")
     return " or ".join(options or ["a larger budget, more cycles or a smaller network"])
