@@ -56,6 +56,7 @@ def train_detector(recipe: Recipe, data: object, destination: Destination) -> De
     assert recipe.detection
     splits = _splits(recipe, data)
     clips, split = _clip_settings(recipe, splits), "test" if "test" in splits else "val"
+    assert clips.frames
     names = recipe.detection.classes or _numbered_classes(splits)
     real_decoder = ssd.float_decoder(recipe, clips, names)
     ssd.check_batch(recipe, clips, real_decoder)
