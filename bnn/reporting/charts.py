@@ -42,7 +42,9 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """Places and labels, at round numbers."""
         low, high = self._ends
-        rough = max((high - low) / _TICKS, self.whole or self.logarithmic)
+        # A shorter axis may hold no whole number.
+        whole = (self.whole or self.logarithmic) and high - low > 1
+        rough = max((high - low) / _TICKS, whole)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
         values = [n * step for n in range(math.floor(low / step), math.floor(high / step) + 1)]

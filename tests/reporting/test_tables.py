@@ -71,9 +71,10 @@ def test_both_files_say_how_a_figure_was_obtained():
 
 
 @given(st.lists(st.floats(0, 1e18), min_size=1, max_size=4), st.booleans(), st.booleans())
+@example([99.25, 99.5], True, True)
 def test_an_axis_holds_its_values_in_order_with_few_ticks(values, whole, logarithmic):
     axis = Axis("x", values, whole=whole, may_be_logarithmic=logarithmic)
     places = [axis.place(value) for value in sorted(values)]
     assert places == sorted(places) and 0 < places[0] <= places[-1] < 100
     labels = [label for _, label in axis.ticks]
-    assert len(set(labels)) == len(labels) <= 9
+    assert 1 <= len(set(labels)) == len(labels) <= 9
