@@ -88,7 +88,9 @@ def designs(network: str, graph: Graph, space: Space) -> Iterator[Point]:
         for wishes in _engines(space):
             fixed = {key: value for key, value in vars(wishes).items() if value}
             choose = partial(_engine, Chooser(chain, wishes))
-            yield _point(network, {"arch": "engine", **fixed}, choose, space)
+            point = _point(network, {"arch": "engine", **fixed}, choose, space)
+            if fixed or _is_of_usual_size(point):
+                yield point
     if not engine or not (space.arch or space.engine_lists):
         for cycles, choose in _pipelines(graph, space):
             yield _point(network, {"arch": "pipeline", "cycles": cycles}, choose, space)
@@ -106,7 +108,9 @@ def distinct(points: Iterable[Point]) -> list[Point]:
 def _engines(space: Space) -> list[Wishes]:
     if space.is_usual:
         pairs = itertools.product(_USUAL_LANES, _USUAL_BATCHES)
-        return [Wishes(lanes=n, batch=batch) for n, batch in pairs if n * batch <= _USUAL_PRODUCTS]
+        small = [Wishes(lanes=n, batch=batch) for n, batch in pairs if n * batch <= _USUAL_PRODUCTS]
+        # The last is what `bnn build` would choose, so that the front reaches as far.
+        return [*small, Wishes()]
     usual_lanes = () if space.shapes or space.cycles else _USUAL_LANES
     batches = space.batches or (() if space.cycles else (1,))
     lists = (space.shapes, space.lanes or usual_lanes, batches, space.cycles)
@@ -114,6 +118,11 @@ def _engines(space: Space) -> list[Wishes]:
         Wishes(shape, lanes or (Shape.parse(shape).lanes if shape else None), batch, cycles=cycles)
         for shape, lanes, batch, cycles in _combinations(*lists)
     ]
+
+
+def _is_of_usual_size(point: Point) -> bool:
+    lanes, batch = (int(point.options.get(key, 0)) for key in ("lanes", "batch"))
+    return 0 < lanes * batch <= _USUAL_PRODUCTS
 
 
 def _combinations(*lists: tuple[Any, ...]) -> list[tuple[Any, ...]]:

@@ -65,6 +65,13 @@ def test_a_stand_in_costs_what_the_trained_network_does(name):
     assert guess.brams == pytest.approx(real.brams, abs=2)
 
 
+def test_the_usual_designs_include_the_one_that_build_chooses(tmp_path, monkeypatch):
+    monkeypatch.setattr("bnn.sweep.designs._USUAL_LANES", ())
+    (own,) = designs("net", bnn.load("mnist-tfc").graph, Space("ice40-up5k", arch="engine"))
+    built = bnn.build_design("mnist-tfc", tmp_path, device="ice40-up5k", hdl="verilog")
+    assert (own.options["shape"], own.options["batch"]) == (built.shape, built.batch)
+
+
 def test_a_spiking_stand_in_grows_with_its_format():
     x = np.random.default_rng(0).integers(0, 2, (20, 2, 8, 8, 2), np.uint8)
     data = Dataset("synthetic", Split(x, np.arange(20) % 2), None)
