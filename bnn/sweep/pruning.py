@@ -9,7 +9,7 @@ from dataclasses import replace
 from bnn.sweep.record import Point
 from bnn.words import plural
 
-# The model's LUTs are within about a tenth of Yosys's, so a closer race is left to synthesis.
+# The model's LUTs are mostly within a tenth of Yosys's, so a closer race is left to synthesis.
 _SURELY_SMALLER = 0.9
 # A larger batch often saves a few cycles in a hundred, for half as many LUTs again.
 _CLEARLY_FASTER = 0.95
