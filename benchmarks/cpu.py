@@ -1,6 +1,6 @@
 """One-bit dense networks beside ONNX Runtime int8 and TensorFlow float32, as Markdown tables.
 
-Needs the `bench`, `test` and `train` extras. docs/cpu.md explains the method.
+Needs the `test` and `train` extras. docs/cpu.md explains the method.
 """
 
 import time

@@ -1,6 +1,6 @@
 """Convolutions and 2 to 8 bits beside ONNX Runtime int8 and Larq Compute Engine, as Markdown.
 
-Needs the `bench` and `train` extras, and `pip install larq-compute-engine==0.16.0`.
+Needs the `train` extra, and `pip install larq-compute-engine==0.16.0`.
 docs/cpu.md explains the method.
 """
 
