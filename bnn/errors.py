@@ -12,6 +12,8 @@ class CheckError(BnnError):
     """A check ran and failed, such as a mismatch. The command line exits with status 1."""
 
 
+HOW_TO_NARROW = "Put a quantizer before it, or import the model with --quantise 8 and --data"
+
 # What reading well-formed JSON of the wrong structure can raise.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 

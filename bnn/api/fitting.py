@@ -14,6 +14,7 @@ from bnn.build.devices import DEVICES, SPRAM_DEPTH, SPRAM_WIDTH, Device, find_de
 from bnn.build.spiking_lanes import LaneChooser
 from bnn.network import dense_chain
 from bnn.pack.shape import ceil_div
+from bnn.plan.tiles import TileLike, at_tile
 from bnn.progress import counted
 
 
@@ -51,14 +52,16 @@ def fit(
     max_luts: int | None = None,
     max_brams: float | None = None,
     activity: float | None = None,
+    tile: TileLike | None = None,
 ) -> list[DeviceFit]:
     """For one device or all: the fastest design that fits, or the smallest that meets `cycles`.
 
-    `max_luts` and `max_brams` are what is left of a partly used chip. `arch` and `activity` are as
-    in `build_design`.
+    `max_luts` and `max_brams` are what is left of a partly used chip. `arch`, `activity` and
+    `tile` are as in `build_design`.
     """
     graph = hardware_part(load(network).graph)
-    check_spiking_options(graph, activity, arch, {"--loadable": loadable})
+    check_spiking_options(graph, activity, arch, {"--loadable": loadable, "--tile": tile})
+    graph = graph if tile is None else at_tile(graph, tile)
     wishes = Wishes(loadable=loadable, cycles=cycles)
     if wants_engine(graph, arch, ["--loadable"] * loadable, wishes):
         fit_on = partial(_engine_fit, Chooser(dense_chain(graph), wishes))

@@ -46,18 +46,28 @@ def wants_engine(
     if (arch := arch and arch.lower()) not in (None, "engine", "pipeline"):
         raise BnnError(f"There is no architecture {arch!r}. Use engine or pipeline.")
     if arch == "pipeline" and engine_options:
-        raise BnnError(f"{engine_options[0]} is for the engine. Give a pipeline --cycles.")
+        raise BnnError(_only_for_engine(engine_options[0]))
     if graph.spiking:
         return False
-    if arch or engine_options:
-        return arch != "pipeline"
+    if arch:
+        return arch == "engine"
     try:
         chain = dense_chain(graph)
-    except BnnError:
+    except BnnError as error:
+        if engine_options:
+            raise BnnError(f"{error} {_only_for_engine(engine_options[0])}") from error
         return False
+    if engine_options:
+        return True
     try:
         if wishes.cycles is not None:
             choose_engine(chain, replace(wishes, device=None))
     except NoFitError:
         return False
     return True
+
+
+def _only_for_engine(option: str) -> str:
+    if option == "--loadable":
+        return "--loadable is for the engine; a pipeline has its weights built in."
+    return f"{option} is for the engine; give a pipeline --cycles instead."

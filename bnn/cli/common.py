@@ -38,6 +38,7 @@ Activity = Annotated[
     float | None,
     typer.Option(metavar="SHARE", help="Of spiking neurons that fire. Default: as trained."),
 ]
+Tile = Annotated[str | None, typer.Option(metavar="HxW", help="For tiles of a larger image.")]
 MaxLuts = Annotated[int | None, typer.Option(help="The LUTs left on a partly used chip.")]
 MaxBrams = Annotated[float | None, typer.Option(help="The block RAMs left on it.")]
 Loadable = Annotated[bool, typer.Option("--loadable", help="Take the network at run time.")]

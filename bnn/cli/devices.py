@@ -20,6 +20,7 @@ from bnn.cli.common import (
     MaxBrams,
     MaxLuts,
     Net,
+    Tile,
     number,
     report,
     table,
@@ -39,6 +40,7 @@ def fit(
     max_luts: MaxLuts = None,
     max_brams: MaxBrams = None,
     activity: Activity = None,
+    tile: Tile = None,
     as_json: Json = False,
 ) -> None:
     """Say which FPGAs hold a network, and how fast it runs there."""
@@ -51,6 +53,7 @@ def fit(
         max_luts=max_luts,
         max_brams=max_brams,
         activity=activity,
+        tile=tile,
     )
     rows = [
         (r.name, "yes", r.shape, r.batch, r.cycles_per_sample, r.luts, r.brams)

@@ -21,6 +21,7 @@ from bnn.cli.common import (
     MaxBrams,
     MaxLuts,
     Net,
+    Tile,
     pace_text,
     report,
     table,
@@ -86,9 +87,7 @@ def build(
     overrides: Annotated[
         Path | None, typer.Option(metavar="TOML", help="Set a pipeline's layers one by one.")
     ] = None,
-    tile: Annotated[
-        str | None, typer.Option(metavar="HxW", help="Build for tiles of a larger image.")
-    ] = None,
+    tile: Tile = None,
     sensing: options.Sensing = False,
     sample_bits: options.SampleBits = None,
     hop: options.SensingHop = None,

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from bnn.convert.real import PADDING, Form, Real, Step
-from bnn.errors import BnnError
+from bnn.errors import HOW_TO_NARROW, BnnError
 from bnn.network import Input, Layer, Rescale, Reshape, Tensor, reference
 from bnn.network.graph import checked_result
 from bnn.network.layer import TooWideError
@@ -85,8 +85,7 @@ class Lowering:
 
     def refuse_as_too_wide(self) -> NoReturn:
         self.refuse(
-            "takes real values that would need more than 63 bits to stay exact. Put a quantizer "
-            "before it, or pass --quantise 8 and --data"
+            f"takes real values that would need more than 63 bits to stay exact. {HOW_TO_NARROW}"
         )
 
     def check_size(self, shape: tuple[int | None, ...]) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bnn.errors import HOW_TO_NARROW
 from bnn.mcu.code import Code, Term, linear
 from bnn.mcu.fusing import Tuning
 from bnn.mcu.memory import WORD, Stored
@@ -203,8 +204,7 @@ def choose_method(layer: Weighted, share: int, source: Stored, run: int, tuning:
     weights, inputs = layer.values, source.values
     if source.bits > WORD:
         layer.refuse(
-            f"takes values of {inputs.bits} bits, and C takes at most {WORD}. "
-            "Put a quantizer before it"
+            f"takes values of {inputs.bits} bits, and C takes at most {WORD}. {HOW_TO_NARROW}"
         )
     # The formula halves a product of the two steps.
     if source.bits == 1 and weights.bits <= _MOST_PLANES and weights.step * inputs.step % 2 == 0:

@@ -24,6 +24,7 @@ from tests.engines import fpga_tool
 from tests.networks import random_bytes, random_graph
 from tests.pipeline.designs import build
 from tests.pipeline.graphs import conv_stack, long_skip, u_shaped
+from tests.raster.files import u_network
 
 seeds = st.integers(0, 2**16)
 
@@ -136,6 +137,8 @@ def test_overrides_set_single_layers(tmp_path):
         ({"cycles": 10}, "the fastest takes 49 cycles, not 10"),
         ({"stream_width": 12}, "multiple of 8"),
         ({"arch": "pipeline", "loadable": True}, "--loadable is for the engine"),
+        ({"lanes": 128}, "Layer '.*--arch pipeline.*--lanes is for the engine.*--cycles"),
+        ({"loadable": True}, "Layer '.*a pipeline has its weights built in"),
         ({"arch": "engine"}, "Layer '"),
         ({"arch": "systolic"}, "engine or pipeline"),
         ({"max_luts": 50}, "LUTs are needed"),
@@ -151,6 +154,13 @@ def test_fit_offers_a_pipeline_where_the_engine_cannot_run():
     small, large = (bnn.fit("mnist-conv", name)[0] for name in ("ecp5-25f", "ecp5-85f"))
     assert small.fits and small.architecture == "pipeline"
     assert large.cycles_per_sample < small.cycles_per_sample
+
+
+def test_fit_takes_a_tile_as_build_does(tmp_path):
+    network, wishes = u_network(), {"tile": "32x24", "cycles": 4000}
+    (fitted,) = bnn.fit(network, "xc7a35t", **wishes)
+    built = bnn.build_design(network, tmp_path, device="xc7a35t", hdl="vhdl", **wishes)
+    assert 32 * 24 <= fitted.cycles_per_sample == built.cycles_per_sample <= 4000
 
 
 def test_one_block_ram_too_many_is_refused_before_synthesis(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from bnn.convert.onnx import metadata, quantizers
 from bnn.convert.onnx.quantizers import plus, times
 from bnn.convert.onnx.rewrite import FLOAT32_WHOLE, affine_reach, exportable, reaches
 from bnn.convert.onnx.writer import Wire, Writer
+from bnn.errors import HOW_TO_NARROW
 from bnn.network import (
     Add,
     Concat,
@@ -49,7 +50,7 @@ class _Export(Writer):
 
     def narrow_result(self, layer: Layer) -> Wire:
         if (result := self.result(layer, first=True)).dtype != np.float32:
-            layer.refuse("has values too wide for QONNX's float32. Put a quantizer before it")
+            layer.refuse(f"has values too wide for QONNX's float32. {HOW_TO_NARROW}")
         return result
 
     def like(self, wire: Wire, result: Wire) -> Wire:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bnn.errors import HOW_TO_NARROW
 from bnn.network import (
     TERNARY,
     Add,
@@ -109,7 +110,7 @@ def _in_parts(layer: Layer, graph: Graph, reach: Reach) -> Iterator[Layer]:
     part = _absolute(layer).cumsum(axis=1).reshape(layer.weights.shape) // max(1, budget)
     if budget < 1 or part.max() >= _MOST_PARTS:
         layer.refuse(
-            "convolves real values that are too wide for QONNX's float32. Put a quantizer before it"
+            f"convolves real values that are too wide for QONNX's float32. {HOW_TO_NARROW}"
         )
     names = [_free_name(graph, f"{layer.name}_{n}") for n in range(part.max() + 1)]
     for number, name in enumerate(names):
