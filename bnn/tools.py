@@ -52,6 +52,17 @@ def first_error(log: str) -> str:
     return (errors[0] if errors else lines[-1])[:300]
 
 
+def end_children(pid: int, within: Path | None = None) -> None:
+    """Kill all that a process has started, or only those that work `within` a folder."""
+    import psutil
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if within is None or Path(child.cwd()).is_relative_to(within.resolve()):
+                    child.kill()
+
+
 def _end_with_children(pid: int) -> None:
     import psutil
 
@@ -59,6 +70,5 @@ def _end_with_children(pid: int) -> None:
         parent = psutil.Process(pid)
         # Stopped first, so that it starts no more children while they are listed.
         parent.suspend()
-        for process in [*parent.children(recursive=True), parent]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+        end_children(pid)
+        parent.kill()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import os
 import sys
@@ -15,13 +14,13 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-import psutil
 from distributed import Client, LocalCluster
 from distributed.comm.addressing import get_address_host_port
 from distributed.versions import VersionMismatchWarning
 
 from bnn.errors import BnnError, briefly
 from bnn.progress import note
+from bnn.tools import end_children
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 120
@@ -54,7 +53,8 @@ def local_cluster(workers: int) -> Iterator[Client]:
         finally:
             # A closing worker would leave its Yosys running.
             for nanny in cluster.workers.values():
-                _end_children(nanny.pid)
+                if nanny.pid:
+                    end_children(nanny.pid)
 
 
 @contextmanager
@@ -134,10 +134,3 @@ def _dask_silenced() -> Iterator[None]:
     logger = logging.getLogger("distributed")
     with mock.patch.object(logger, "handlers", [logging.NullHandler()]):
         yield
-
-
-def _end_children(pid: int | None) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(pid).children(recursive=True) if pid else ():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                child.kill()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -11,14 +10,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
-
 from bnn.build.devices import Device
 from bnn.build.names import network_entity
 from bnn.files import digest, recall, remember
 from bnn.progress import counted
 from bnn.synth.toolchain import need_tool
 from bnn.synth.yosys import Synthesis, flow_for, run_yosys
+from bnn.tools import end_children
 
 _TOP = "stage"
 # A stage that is synthesised alone gets these at its ports, and the whole design does not.
@@ -55,15 +53,8 @@ def synthesise_stages(verilog: str, top: str, device: Device, work: Path) -> Syn
             # An interruption reaches only this thread, and the others would wait for their Yosys.
             pool.shutdown(wait=False, cancel_futures=True)
             while not all(job.done() for job in jobs.values()):
-                _end_tools_in(work)
+                end_children(os.getpid(), within=work)
                 time.sleep(0.05)
             raise
     each = {name: results[text] for name, text in texts.items()}
     return Synthesis(flow, each | {top: sum(each.values(), Counter())}, version)
-
-
-def _end_tools_in(work: Path) -> None:
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            if Path(child.cwd()).is_relative_to(work.resolve()):
-                child.kill()
