@@ -1,7 +1,7 @@
 """Simulated cycles and synthesised logic of the spiking paper's two networks.
 
-python benchmarks/spiking_backbone.py [--no-synthesis]
-python benchmarks/spiking_backbone.py --write DIR    saves backbone.bnn and frames.npz, and stops
+python -m benchmarks.spiking_backbone [--no-synthesis]
+python -m benchmarks.spiking_backbone --write DIR    saves backbone.bnn and frames.npz, and stops
 
 The weights are random and the frames synthetic, so there is no accuracy.
 """
