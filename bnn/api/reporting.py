@@ -12,7 +12,7 @@ from bnn.api.doctor import doctor
 from bnn.api.evaluation import Evaluation
 from bnn.api.network import Network, NetworkLike, load, shipped_networks
 from bnn.api.simulation_results import SimulationResult
-from bnn.api.synthesis import SynthesisResult, synthesise
+from bnn.api.synthesis import SynthesisResult, check_flow, synthesise
 from bnn.build.devices import find_device
 from bnn.build.folder import MANIFEST, Build, open_build
 from bnn.data import DataLike, Dataset
@@ -28,8 +28,6 @@ from bnn.reporting.exports import table_files
 from bnn.reporting.front import sweep_parts
 from bnn.reporting.page import as_html
 from bnn.sweep.record import is_sweep, read_sweep
-from bnn.synth.route import router_for
-from bnn.synth.yosys import flow_for
 
 _PAGE = "report.html"
 _JOB = "report"
@@ -141,11 +139,8 @@ def _sweep_page(folder: Path) -> Page:
 
 def _build_page(build: Build, data: DataLike | None, label: str | None, checks: _Checks) -> Page:
     device = find_device(checks.device or build.device or "xc7")
-    # Refused now, and not after the simulation.
     if checks.synthesise:
-        flow_for(device)
-    if checks.route:
-        router_for(device)
+        check_flow(device, checks.route)
     anatomy, problems = anatomy_of(build, device), list[str]()
     network_parts = _network_parts(Network(build.graph, build.name), data, label)
     run = _simulated(build, data, label, checks, problems)

@@ -90,9 +90,7 @@ def synthesise(
         raise BnnError("Only place and route can tell whether a clock is met. Add --route.")
     if keep is not None:
         check_folder(keep, dict.fromkeys(_KEPT), "synth")
-    flow_for(target)
-    if route:
-        router_for(target)
+    check_flow(target, route)
     need_tool("yosys")
     memories = _certain_memories(design, target)
     _check_fit(memories, target)
@@ -182,3 +180,10 @@ def _check_fit(used: Resources, device: Device) -> None:
             f"The design does not fit {device.name}: {'; '.join(lacking)}. Build it with "
             f"`--device {device.name}`, or see `bnn fit`."
         )
+
+
+def check_flow(device: Device, route: bool) -> None:
+    """Refuse a device that the open tools cannot synthesise, or route, before any long work."""
+    flow_for(device)
+    if route:
+        router_for(device)
